@@ -1,0 +1,238 @@
+// Package disk is the bucket backend that keeps each object as a file.
+package disk
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"iter"
+	"math"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"varve.example/varve/internal/bucket"
+	"varve.example/varve/internal/digest"
+	"varve.example/varve/internal/localfs"
+)
+
+const (
+	// Reserve is the free space below which writes are refused. It is above the
+	// database's reserve, so that a large upload cannot starve the database.
+	Reserve = 192 << 20
+	// partialDir holds objects being written.
+	partialDir = ".partial"
+)
+
+// Bucket is a bucket.Bucket in a folder. One process at a time may have it open.
+type Bucket struct {
+	fs    vfs.FS
+	root  string
+	space *localfs.Guard
+	// mkdir is held from the creation of a folder until that is durable, so that
+	// nobody commits an object into a folder that a crash could still undo.
+	mkdir sync.Mutex
+}
+
+// Open opens the bucket in root, creating it if need be, and removes whatever
+// a crash left half written.
+func Open(fsys vfs.FS, root string) (*Bucket, error) {
+	partial := fsys.PathJoin(root, partialDir)
+	if err := localfs.MakeDir(fsys, root); err != nil {
+		return nil, localfs.Explain(err)
+	}
+	if err := errors.Join(fsys.RemoveAll(partial), fsys.MkdirAll(partial, 0o700)); err != nil {
+		return nil, localfs.Explain(err)
+	}
+	return &Bucket{fs: fsys, root: root, space: localfs.NewGuard(fsys, root, Reserve)}, nil
+}
+
+func (b *Bucket) path(key string) (string, error) {
+	for name := range strings.SplitSeq(key, "/") {
+		if name == "" || name[0] == '.' || strings.ContainsAny(name, "\\\x00") {
+			return "", fmt.Errorf("%q is not a valid bucket key", key)
+		}
+	}
+	return b.fs.PathJoin(b.root, key), nil
+}
+
+func missing(err error) bool {
+	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)
+}
+
+// Create implements bucket.Bucket.
+func (b *Bucket) Create(_ context.Context, key string, mode bucket.Mode) (bucket.Writer, error) {
+	path, err := b.path(key)
+	if err != nil {
+		return nil, err
+	}
+	partial := b.fs.PathJoin(b.root, partialDir, digest.NewToken().String())
+	file, err := b.fs.Create(partial, vfs.WriteCategoryUnspecified)
+	if err != nil {
+		return nil, localfs.Explain(err)
+	}
+	// Start writing back early, so that the final fsync has little left to do.
+	file = vfs.NewSyncingFile(file, vfs.SyncingFileOptions{BytesPerSync: 4 << 20, NoSyncOnClose: true})
+	return &writer{b: b, file: file, partial: partial, path: path, mode: mode}, nil
+}
+
+type writer struct {
+	b             *Bucket
+	file          vfs.File // nil once closed
+	partial, path string
+	mode          bucket.Mode
+}
+
+func (w *writer) Write(p []byte) (int, error) {
+	if err := w.b.space.Take(len(p)); err != nil {
+		return 0, err
+	}
+	n, err := w.file.Write(p)
+	return n, localfs.Explain(err)
+}
+
+func (w *writer) Commit() error {
+	err := errors.Join(w.file.Sync(), w.file.Close())
+	w.file = nil
+	if err == nil {
+		err = w.place()
+	}
+	if err != nil || w.mode == bucket.IfAbsent {
+		_ = w.b.fs.Remove(w.partial) // or the next Open does
+	}
+	return localfs.Explain(err)
+}
+
+// place gives the finished file its name.
+func (w *writer) place() error {
+	fsys, dir := w.b.fs, w.b.fs.PathDir(w.path)
+	w.b.mkdir.Lock()
+	err := localfs.MakeDir(fsys, dir)
+	w.b.mkdir.Unlock()
+	if err != nil {
+		return err
+	}
+	if w.mode == bucket.IfAbsent {
+		err = fsys.Link(w.partial, w.path)
+	} else {
+		err = fsys.Rename(w.partial, w.path)
+	}
+	taken := errors.Is(err, fs.ErrExist)
+	if err != nil && !taken {
+		return err
+	}
+	// Also for the loser of a race, who may go on to rely on the winner's object.
+	if err := localfs.SyncDir(fsys, dir); err != nil || !taken {
+		return err
+	}
+	return bucket.ErrExists
+}
+
+func (w *writer) Abort() {
+	if w.file != nil {
+		_ = w.file.Close()
+		_ = w.b.fs.Remove(w.partial) // or the next Open does
+		w.file = nil
+	}
+}
+
+// Open implements bucket.Bucket.
+func (b *Bucket) Open(_ context.Context, key string, offset, length int64) (io.ReadCloser, error) {
+	path, err := b.path(key)
+	if err != nil {
+		return nil, err
+	}
+	file, err := b.fs.Open(path)
+	if missing(err) {
+		return nil, fmt.Errorf("%s: %w", key, bucket.ErrNotFound)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if length < 0 {
+		length = math.MaxInt64 - offset
+	}
+	return struct {
+		io.Reader
+		io.Closer
+	}{io.NewSectionReader(file, offset, length), file}, nil
+}
+
+// Delete implements bucket.Bucket.
+func (b *Bucket) Delete(_ context.Context, key string) error {
+	path, err := b.path(key)
+	if err != nil {
+		return err
+	}
+	if err := b.fs.Remove(path); missing(err) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	return localfs.SyncDir(b.fs, b.fs.PathDir(path))
+}
+
+// Presign implements bucket.Bucket. No URL leads to a server's disk.
+func (*Bucket) Presign(context.Context, string, string, time.Duration) (string, error) {
+	return "", bucket.ErrNoPresign
+}
+
+// List implements bucket.Bucket.
+func (b *Bucket) List(ctx context.Context, prefix string) iter.Seq2[bucket.Object, error] {
+	return func(yield func(bucket.Object, error) bool) { b.walk(ctx, "", prefix, yield) }
+}
+
+// walk lists the folder dir, which is empty or ends in a slash, and reports
+// whether the listing should go on.
+func (b *Bucket) walk(ctx context.Context, dir, prefix string, yield func(bucket.Object, error) bool) bool {
+	children, err := b.children(dir, prefix)
+	if err = errors.Join(err, ctx.Err()); err != nil {
+		yield(bucket.Object{}, err)
+		return false
+	}
+	for _, child := range children {
+		if strings.HasSuffix(child.Key, "/") {
+			if !b.walk(ctx, child.Key, prefix, yield) {
+				return false
+			}
+		} else if strings.HasPrefix(child.Key, prefix) && !yield(child, nil) {
+			return false
+		}
+	}
+	return true
+}
+
+// children returns what in dir may match prefix, in key order. The key of a
+// folder ends in a slash, which is what puts "a-b" before "a/b".
+func (b *Bucket) children(dir, prefix string) ([]bucket.Object, error) {
+	names, err := b.fs.List(b.fs.PathJoin(b.root, dir))
+	if err != nil {
+		return nil, err
+	}
+	var children []bucket.Object
+	for _, name := range names {
+		key := dir + name
+		if key == partialDir || !strings.HasPrefix(key, prefix) && !strings.HasPrefix(prefix, key+"/") {
+			continue
+		}
+		info, err := b.fs.Stat(b.fs.PathJoin(b.root, key))
+		if missing(err) {
+			continue // deleted meanwhile
+		}
+		if err != nil {
+			return nil, err
+		}
+		if info.IsDir() {
+			key += "/"
+		}
+		children = append(children, bucket.Object{Key: key, Size: info.Size(), Modified: info.ModTime()})
+	}
+	slices.SortFunc(children, func(a, b bucket.Object) int { return strings.Compare(a.Key, b.Key) })
+	return children, nil
+}

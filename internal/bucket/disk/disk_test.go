@@ -1,0 +1,55 @@
+package disk_test
+
+import (
+	"testing"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"varve.example/varve/internal/bucket"
+	"varve.example/varve/internal/bucket/buckettest"
+	"varve.example/varve/internal/bucket/disk"
+	"varve.example/varve/internal/check"
+	"varve.example/varve/internal/fault"
+)
+
+func TestConformance(t *testing.T) {
+	buckettest.Run(t, func(t *testing.T) bucket.Bucket { return check.Value(disk.Open(vfs.Default, t.TempDir()))(t) })
+}
+
+func TestPowerLossKeepsWhatWasCommittedAndNothingElse(t *testing.T) {
+	fs := vfs.NewCrashableMem()
+	b := check.Value(disk.Open(fs, "data/store"))(t)
+	check.OK(t, bucket.Put(t.Context(), b, "a/b/replaced", []byte("one"), bucket.Replace))
+	check.OK(t, bucket.Put(t.Context(), b, "c/d/created", []byte("two"), bucket.IfAbsent))
+	check.OK(t, bucket.Put(t.Context(), b, "deleted", nil, bucket.Replace))
+	check.OK(t, b.Delete(t.Context(), "deleted"))
+	unfinished := check.Value(b.Create(t.Context(), "unfinished", bucket.Replace))(t)
+	defer unfinished.Abort()
+	check.Value(unfinished.Write([]byte("half")))(t)
+
+	fs = fs.CrashClone(vfs.CrashCloneCfg{})
+	b = check.Value(disk.Open(fs, "data/store"))(t)
+	got := map[string]string{}
+	for o, err := range b.List(t.Context(), "") {
+		check.OK(t, err)
+		got[o.Key] = string(check.Value(bucket.Get(t.Context(), b, o.Key, 10))(t))
+	}
+	check.Equal(t, got, map[string]string{"a/b/replaced": "one", "c/d/created": "two"})
+	check.Equal(t, len(check.Value(fs.List("data/store/.partial"))(t)), 0)
+}
+
+func TestKeysCannotLeaveTheFolder(t *testing.T) {
+	b := check.Value(disk.Open(vfs.NewMem(), "store"))(t)
+	for _, key := range []string{"", "../x", "/x", "a//b", "a/", ".partial/x", `a\..\x`} {
+		check.Kind(t, bucket.Put(t.Context(), b, key, nil, bucket.Replace), fault.Internal, "not a valid bucket key")
+	}
+}
+
+func TestAFullDiskLeavesNothingBehind(t *testing.T) {
+	fs := vfs.NewMem()
+	fs.TestingSetDiskUsage(vfs.DiskUsage{AvailBytes: disk.Reserve + 10})
+	b := check.Value(disk.Open(fs, "store"))(t)
+	check.Kind(t, bucket.Put(t.Context(), b, "key", make([]byte, 11), bucket.Replace), fault.NoSpace, "disk is full")
+	check.Equal(t, check.Value(fs.List("store"))(t), []string{".partial"})
+	check.Equal(t, len(check.Value(fs.List("store/.partial"))(t)), 0)
+}

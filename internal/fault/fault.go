@@ -1,0 +1,51 @@
+// Package fault gives errors a kind, so that each protocol can choose its own
+// status code for an error from any layer without knowing where it came from.
+package fault
+
+import (
+	"errors"
+	"fmt"
+)
+
+// Kind says what a caller can do about an error.
+type Kind int
+
+// The kinds of error. Only Unavailable is worth retrying unchanged.
+const (
+	Internal        Kind = iota // a fault of the server
+	Invalid                     // the request is malformed or makes no sense
+	TooLarge                    // the request passes a stated limit
+	Unauthenticated             // the credentials are missing or wrong
+	Forbidden                   // the operation is never allowed on this target
+	NotFound                    // something that the request names does not exist
+	Conflict                    // the request clashes with what exists
+	Precondition                // a condition that the caller set does not hold
+	Unsupported                 // Varve does not offer this
+	Damaged                     // stored data failed its check
+	NoSpace                     // the disk is full
+	Unavailable                 // the server is busy or stopping
+)
+
+type kinded struct {
+	error
+	kind Kind
+}
+
+func (e *kinded) Unwrap() error   { return e.error }
+func (e *kinded) FaultKind() Kind { return e.kind }
+
+// New is fmt.Errorf for an error of the given kind.
+func New(kind Kind, format string, args ...any) error {
+	return &kinded{fmt.Errorf(format, args...), kind}
+}
+
+// KindOf returns the kind of the outermost error in err's chain that has one,
+// and Internal if none has. An error type declares its kind with a method
+// FaultKind() Kind.
+func KindOf(err error) Kind {
+	var e interface{ FaultKind() Kind }
+	if errors.As(err, &e) {
+		return e.FaultKind()
+	}
+	return Internal
+}

@@ -1,0 +1,61 @@
+// Package keyspace lays out the keys of the database. A key is the byte that
+// names its table, then the fields given below. docs/format.md has the values.
+package keyspace
+
+import "varve.example/varve/internal/kv"
+
+// Table is the first byte of a key.
+type Table byte
+
+// These tables are journaled: the bucket alone can restore them. Their names
+// are upper-case letters.
+const (
+	Repos     Table = 'R' // name
+	Branches  Table = 'B' // repository token, name
+	Tags      Table = 'T' // repository token, name
+	Commits   Table = 'C' // repository token, commit id
+	Reflog    Table = 'H' // repository token, branch token, inverted time
+	Stores    Table = 'S' // store token
+	Packs     Table = 'P' // store token, pack token
+	Nodes     Table = 'N' // store token, node id
+	Manifests Table = 'M' // store token, content id
+)
+
+// These tables live in the database only.
+const (
+	Format     Table = 'f' // nothing
+	Journal    Table = 'j' // nothing
+	Outbox     Table = 'o' // time, token
+	Stages     Table = 'w' // repository token, branch name
+	Staged     Table = 's' // repository token, stage token, path
+	Uploads    Table = 'u' // repository token, escaped key, upload token
+	Parts      Table = 'p' // repository token, upload token, part number
+	Completed  Table = 'd' // day, repository token, upload token
+	Samples    Table = 'h' // store token, first 8 bytes of a chunk's hash
+	Leases     Table = 'l' // store token, lease token, then nothing or a pack token
+	Roots      Table = 'g' // store token, kind, id
+	Users      Table = 'a' // name
+	AccessKeys Table = 'k' // access key id
+)
+
+// Journaled reports whether the row under key is shipped to the bucket.
+func Journaled(key []byte) bool { return len(key) > 0 && 'A' <= key[0] && key[0] <= 'Z' }
+
+// AllJournaled is the range of the journaled tables.
+func AllJournaled() kv.Range { return kv.Range{Lo: []byte{'A'}, Hi: []byte{'Z' + 1}} }
+
+// Key returns the key with these fields.
+func (t Table) Key(fields ...[]byte) []byte {
+	n := 1
+	for _, f := range fields {
+		n += len(f)
+	}
+	key := append(make([]byte, 0, n), byte(t))
+	for _, f := range fields {
+		key = append(key, f...)
+	}
+	return key
+}
+
+// Prefix returns the range of the keys that start with these fields.
+func (t Table) Prefix(fields ...[]byte) kv.Range { return kv.Prefix(t.Key(fields...)) }

@@ -1,0 +1,246 @@
+// Package kvtest is the conformance suite for kv backends.
+package kvtest
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"strconv"
+	"sync"
+	"testing"
+
+	"varve.example/varve/internal/check"
+	"varve.example/varve/internal/kv"
+)
+
+// Run checks a backend against the contract of kv.Store. open returns an empty
+// store that the suite need not close.
+func Run(t *testing.T, open func(*testing.T) kv.Store) {
+	for name, test := range map[string]func(*testing.T, kv.Store){
+		"EqualsAModel":               equalsAModel,
+		"EmptyIsNotAbsent":           emptyIsNotAbsent,
+		"LargeRows":                  largeRows,
+		"TransactionsAreSerial":      transactionsAreSerial,
+		"CountsHoldUnderAGuardedKey": countsHoldUnderAGuardedKey,
+		"ClosedStoreRefuses":         closedStoreRefuses,
+	} {
+		t.Run(name, func(t *testing.T) { test(t, open(t)) })
+	}
+}
+
+type model map[string]string
+
+func (m model) keysIn(r kv.Range) []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(m)), func(k string) bool {
+		return k < string(r.Lo) || r.Hi != nil && k >= string(r.Hi)
+	})
+}
+
+func (m model) get(key []byte) []byte {
+	if v, ok := m[string(key)]; ok {
+		return []byte(v)
+	}
+	return nil
+}
+
+func same(a, b []byte) bool { return (a == nil) == (b == nil) && string(a) == string(b) }
+
+// apply does to m what b should do to a store, and reports whether it may.
+func (m model) apply(b *kv.Batch) bool {
+	for _, c := range b.Checks {
+		if !same(m.get(c.Key), c.Value) {
+			return false
+		}
+	}
+	for _, c := range b.Counts {
+		if len(m.keysIn(c.Range)) != c.N {
+			return false
+		}
+	}
+	for _, r := range b.Clears {
+		for _, k := range m.keysIn(r) {
+			delete(m, k)
+		}
+	}
+	for _, w := range b.Writes {
+		if delete(m, string(w.Key)); w.Value != nil {
+			m[string(w.Key)] = string(w.Value)
+		}
+	}
+	return true
+}
+
+func (m model) compare(t *testing.T, db kv.Reader, key []byte, r kv.Range) {
+	t.Helper()
+	got, err := db.Get(t.Context(), key)
+	check.OK(t, err)
+	if !same(got, m.get(key)) {
+		t.Fatalf("Get(%q) = %q, want %q", key, got, m.get(key))
+	}
+	var keys []string
+	for row, err := range db.Scan(t.Context(), r) {
+		check.OK(t, err)
+		if !same(row.Value, m.get(row.Key)) {
+			t.Fatalf("Scan gave %q = %q, want %q", row.Key, row.Value, m.get(row.Key))
+		}
+		keys = append(keys, string(row.Key))
+	}
+	if !slices.Equal(keys, m.keysIn(r)) {
+		t.Fatalf("Scan(%q) = %q, want %q", r, keys, m.keysIn(r))
+	}
+}
+
+// history makes random batches over keys that test bytewise order.
+type history struct{ *rand.Rand }
+
+func (h history) key() []byte {
+	key := []byte{'k'}
+	for range h.IntN(4) {
+		key = append(key, "\x00aA\xff"[h.IntN(4)])
+	}
+	return key
+}
+
+func (h history) batch(m model) *kv.Batch {
+	b := &kv.Batch{Lazy: h.IntN(2) == 0}
+	for range h.IntN(3) {
+		key := h.key()
+		b.Check(key, [][]byte{m.get(key), m.get(key), m.get(key), nil, {}}[h.IntN(5)])
+	}
+	if r := kv.Prefix(h.key()); h.IntN(4) == 0 {
+		b.Counts = append(b.Counts, kv.Count{Range: r, N: len(m.keysIn(r)) + h.IntN(3) - 1})
+	}
+	if h.IntN(20) == 0 {
+		b.Clears = append(b.Clears, kv.Prefix(h.key()))
+	}
+	for range h.IntN(6) {
+		if h.IntN(4) == 0 {
+			b.Delete(h.key())
+		} else {
+			b.Put(h.key(), h.key()[1:])
+		}
+	}
+	return b
+}
+
+func equalsAModel(t *testing.T, db kv.Store) {
+	h, now := history{rand.New(rand.NewPCG(1, 2))}, model{}
+	for range 20 {
+		snap, err := db.Snapshot(t.Context())
+		check.OK(t, err)
+		then := maps.Clone(now)
+		for range 50 {
+			b := h.batch(now)
+			err := db.Apply(t.Context(), b)
+			if ok := now.apply(b); ok && err != nil || !ok && !errors.Is(err, kv.ErrConflict) {
+				t.Fatalf("Apply(%+v) = %v; should succeed: %v", b, err, ok)
+			}
+			now.compare(t, db, h.key(), kv.Range{Lo: h.key(), Hi: h.key()})
+			then.compare(t, snap, h.key(), kv.Prefix(h.key()))
+		}
+		snap.Close()
+		now.compare(t, db, h.key(), kv.Range{})
+	}
+}
+
+func emptyIsNotAbsent(t *testing.T, db kv.Store) {
+	key := []byte("k")
+	var put, expectAbsent kv.Batch
+	put.Put(key, nil)
+	check.OK(t, db.Apply(t.Context(), &put))
+	model{"k": ""}.compare(t, db, key, kv.Range{})
+	expectAbsent.Check(key, nil)
+	if err := db.Apply(t.Context(), &expectAbsent); !errors.Is(err, kv.ErrConflict) {
+		t.Fatalf("an empty value passed for an absent one: %v", err)
+	}
+}
+
+func largeRows(t *testing.T, db kv.Store) {
+	var b kv.Batch
+	key, value := slices.Repeat([]byte("k"), 2300), check.Noise(1, 4<<20)
+	b.Put(key, value)
+	for i := range 20000 {
+		b.Put(fmt.Appendf(nil, "row%d", i), key[:100])
+	}
+	check.OK(t, db.Apply(t.Context(), &b))
+	m := model{}
+	m.apply(&b)
+	m.compare(t, db, key, kv.Range{})
+}
+
+// transactionsAreSerial moves money between accounts from many goroutines. No
+// snapshot may see a half-made transfer, and no update may be lost.
+func transactionsAreSerial(t *testing.T, db kv.Store) {
+	const workers, rounds = 8, 60
+	add := func(tx *kv.Txn, key string, n int) error {
+		value, err := tx.Get(t.Context(), []byte(key))
+		old, _ := strconv.Atoi(string(value))
+		tx.Put([]byte(key), []byte(strconv.Itoa(old+n)))
+		return err
+	}
+	var wg sync.WaitGroup
+	for w := range workers {
+		wg.Go(func() {
+			for i := range rounds {
+				err := kv.Update(t.Context(), db, func(tx *kv.Txn) error {
+					total := 0
+					for row, err := range tx.Scan(t.Context(), kv.Prefix([]byte("account"))) {
+						if err != nil {
+							return err
+						}
+						n, _ := strconv.Atoi(string(row.Value))
+						total += n
+					}
+					if total != 0 {
+						return fmt.Errorf("a snapshot's accounts sum to %d", total)
+					}
+					return errors.Join(add(tx, fmt.Sprint("account", w%3), -i), add(tx, fmt.Sprint("account", i%5), i), add(tx, "transfers", 1))
+				})
+				if err != nil {
+					t.Error(err)
+				}
+			}
+		})
+	}
+	wg.Wait()
+	model{"transfers": strconv.Itoa(workers * rounds)}.compare(t, db, []byte("transfers"), kv.Prefix([]byte("t")))
+}
+
+// countsHoldUnderAGuardedKey is how a merge shuts out writers to a branch: they
+// check one key, and it writes that key if their range is empty.
+func countsHoldUnderAGuardedKey(t *testing.T, db kv.Store) {
+	for i := range 200 {
+		guard, rows := fmt.Appendf(nil, "guard%d", i), fmt.Appendf(nil, "rows%d/", i)
+		var write, shut kv.Batch
+		write.Check(guard, nil)
+		write.Put(rows, nil)
+		shut.Counts = []kv.Count{{Range: kv.Prefix(rows)}}
+		shut.Put(guard, nil)
+		var errs [2]error
+		var wg sync.WaitGroup
+		for j, b := range []*kv.Batch{&write, &shut} {
+			wg.Go(func() { errs[j] = db.Apply(t.Context(), b) })
+		}
+		wg.Wait()
+		if (errs[0] == nil) == (errs[1] == nil) || !errors.Is(errors.Join(errs[:]...), kv.ErrConflict) {
+			t.Fatalf("exactly one batch must win; got %v", errs)
+		}
+	}
+}
+
+func closedStoreRefuses(t *testing.T, db kv.Store) {
+	check.OK(t, db.Close())
+	_, getErr := db.Get(t.Context(), []byte("k"))
+	_, snapErr := db.Snapshot(t.Context())
+	var scanErr error
+	for _, err := range db.Scan(t.Context(), kv.Range{}) {
+		scanErr = err
+	}
+	for _, err := range []error{getErr, snapErr, scanErr, db.Apply(t.Context(), &kv.Batch{})} {
+		if !errors.Is(err, kv.ErrClosed) {
+			t.Errorf("got %v, want %v", err, kv.ErrClosed)
+		}
+	}
+}

@@ -1,0 +1,156 @@
+package pebblekv
+
+import (
+	"bytes"
+	"context"
+	"hash/maphash"
+	"sync"
+
+	"github.com/cockroachdb/pebble/v2"
+
+	"varve.example/varve/internal/fault"
+	"varve.example/varve/internal/kv"
+)
+
+// Apply implements kv.Store.
+//
+// Keys are locked only until the batch is visible, not until it is durable, so
+// that batches on the same key share an fsync. That is safe because Pebble has
+// one log, written in the order in which batches become visible: a batch that
+// relied on an earlier one is never durable without it.
+func (s *Store) Apply(ctx context.Context, b *kv.Batch) error {
+	if err := s.enter(); err != nil {
+		return err
+	}
+	defer s.users.Done()
+	batch := s.db.NewBatch()
+	defer batch.Close() //nolint:errcheck // only returns it to a pool
+	if err := s.fill(batch, b); err != nil {
+		return err
+	}
+	if err := s.publish(ctx, batch, b); err != nil || b.Lazy {
+		return err
+	}
+	if err := batch.SyncWait(); err != nil {
+		// The batch is visible but may not be durable, so nothing may be read now.
+		err = fault.New(fault.Unavailable, "the database stopped after a failed write and the server must be restarted: %w", explain(err))
+		_ = s.stop(err)
+		return err
+	}
+	return nil
+}
+
+// fill copies b's writes into batch, if the disk has room for them. Removals
+// need none: they must work when it is full.
+func (s *Store) fill(batch *pebble.Batch, b *kv.Batch) error {
+	for _, r := range b.Clears {
+		if err := batch.DeleteRange(r.Lo, r.Hi, nil); err != nil {
+			return err
+		}
+	}
+	size := 0
+	for _, row := range b.Writes {
+		var err error
+		if row.Value == nil {
+			err = batch.Delete(row.Key, nil)
+		} else {
+			err = batch.Set(row.Key, row.Value, nil)
+			size += len(row.Key) + len(row.Value)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if batch.Empty() {
+		return batch.LogData(nil, nil) // Pebble would skip the fsync of an empty batch
+	}
+	if size == 0 {
+		return nil
+	}
+	return s.space.Take(size)
+}
+
+// publish checks b's conditions and makes batch visible, as one step.
+func (s *Store) publish(ctx context.Context, batch *pebble.Batch, b *kv.Batch) error {
+	held := s.keys.lock(b)
+	defer s.keys.unlock(&held)
+	if err := s.check(ctx, b); err != nil {
+		return err
+	}
+	if b.Lazy {
+		return s.db.Apply(batch, pebble.NoSync)
+	}
+	return s.db.ApplyNoSyncWait(batch, pebble.Sync)
+}
+
+func (s *Store) check(ctx context.Context, b *kv.Batch) error {
+	for _, want := range b.Checks {
+		got, err := get(s.db, want.Key)
+		if err != nil {
+			return err
+		}
+		if (got == nil) != (want.Value == nil) || !bytes.Equal(got, want.Value) {
+			return kv.ErrConflict
+		}
+	}
+	for _, want := range b.Counts {
+		n := 0
+		for _, err := range scan(ctx, s.db, want.Range) {
+			if err != nil {
+				return err
+			}
+			if n++; n > want.N {
+				break
+			}
+		}
+		if n != want.N {
+			return kv.ErrConflict
+		}
+	}
+	return nil
+}
+
+const stripes = 256
+
+// keyLocks locks keys by their hash: shared to check one, exclusive to write it.
+type keyLocks struct {
+	seed    maphash.Seed
+	stripes [stripes]sync.RWMutex
+}
+
+type lockModes [stripes]uint8
+
+const (
+	shared = iota + 1
+	exclusive
+)
+
+// lock takes b's locks in stripe order, which rules out deadlock.
+func (l *keyLocks) lock(b *kv.Batch) (held lockModes) {
+	for _, row := range b.Checks {
+		held[maphash.Bytes(l.seed, row.Key)%stripes] = shared
+	}
+	for _, row := range b.Writes {
+		held[maphash.Bytes(l.seed, row.Key)%stripes] = exclusive
+	}
+	for i, mode := range &held {
+		switch mode {
+		case shared:
+			l.stripes[i].RLock()
+		case exclusive:
+			l.stripes[i].Lock()
+		}
+	}
+	return held
+}
+
+func (l *keyLocks) unlock(held *lockModes) {
+	for i, mode := range held {
+		switch mode {
+		case shared:
+			l.stripes[i].RUnlock()
+		case exclusive:
+			l.stripes[i].Unlock()
+		}
+	}
+}

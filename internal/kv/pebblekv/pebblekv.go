@@ -1,0 +1,224 @@
+// Package pebblekv is the embedded kv backend, on Pebble.
+package pebblekv
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"hash/maphash"
+	"iter"
+	"log/slog"
+	"os"
+	"sync"
+	"syscall"
+
+	"github.com/cockroachdb/pebble/v2"
+	"github.com/cockroachdb/pebble/v2/bloom"
+	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"varve.example/varve/internal/fault"
+	"varve.example/varve/internal/kv"
+	"varve.example/varve/internal/localfs"
+)
+
+const (
+	cacheSize    = 64 << 20 // memtables are charged to it too
+	memTableSize = 16 << 20
+	// Reserve is the free space below which writes are refused. It leaves room
+	// for the logs and the flushes of the memtables that are already full.
+	Reserve = 128 << 20
+)
+
+// ErrLocked means that another process has the database open.
+var ErrLocked = errors.New("another process has it open")
+
+// Store is a kv.Store in a folder.
+type Store struct {
+	db    *pebble.DB
+	lock  *pebble.Lock
+	space *localfs.Guard
+	keys  keyLocks
+
+	mu    sync.Mutex
+	err   error          // why no new operation may start
+	users sync.WaitGroup // operations and snapshots under way
+}
+
+// Open opens the database in dir on fs, and creates it if there is none.
+func Open(fs vfs.FS, dir string, log *slog.Logger) (*Store, error) {
+	if err := localfs.MakeDir(fs, dir); err != nil {
+		return nil, localfs.Explain(err)
+	}
+	lock, err := pebble.LockDirectory(dir, fs)
+	var pathErr *os.PathError
+	switch {
+	case errors.As(err, &pathErr) && !errors.Is(err, syscall.EAGAIN):
+		return nil, localfs.Explain(err) // the lock file could not even be opened
+	case err != nil:
+		return nil, ErrLocked
+	}
+	opts := &pebble.Options{
+		FS:   fs,
+		Lock: lock,
+		// From this version on, Pebble tells a damaged log from one cut short by
+		// a crash. It is named so that an upgrade of Pebble does not raise it.
+		FormatMajorVersion:          pebble.FormatTableFormatV6,
+		CacheSize:                   cacheSize,
+		MemTableSize:                memTableSize,
+		MemTableStopWritesThreshold: 4,
+		L0StopWritesThreshold:       64,
+		Logger:                      logger{log},
+		EventListener: &pebble.EventListener{
+			// The default ends the process; the read that met the damage fails instead.
+			DataCorruption: func(info pebble.DataCorruptionInfo) {
+				log.Error("a database file is damaged", "file", info.Path, "error", info.Details)
+			},
+		},
+	}
+	opts.Levels[0].FilterPolicy = bloom.FilterPolicy(10) // deeper levels inherit it
+	db, err := pebble.Open(dir, opts)
+	if err != nil {
+		return nil, errors.Join(explain(err), lock.Close())
+	}
+	return &Store{db: db, lock: lock, space: localfs.NewGuard(fs, dir, Reserve), keys: keyLocks{seed: maphash.MakeSeed()}}, nil
+}
+
+// enter admits an operation, which must call users.Done when it ends. Pebble
+// panics when it is used after Close, and a request may outlive the server.
+func (s *Store) enter() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.err == nil {
+		s.users.Add(1)
+	}
+	return s.err
+}
+
+// stop refuses all later operations with err, and returns the earlier reason.
+func (s *Store) stop(err error) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	before := s.err
+	if !errors.Is(before, kv.ErrClosed) {
+		s.err = err
+	}
+	return before
+}
+
+// Close waits for operations and snapshots under way, then closes the database.
+func (s *Store) Close() error {
+	if errors.Is(s.stop(kv.ErrClosed), kv.ErrClosed) {
+		return nil
+	}
+	s.users.Wait()
+	return errors.Join(s.db.Close(), s.lock.Close())
+}
+
+// Get implements kv.Reader.
+func (s *Store) Get(_ context.Context, key []byte) ([]byte, error) {
+	if err := s.enter(); err != nil {
+		return nil, err
+	}
+	defer s.users.Done()
+	return get(s.db, key)
+}
+
+// Scan implements kv.Reader.
+func (s *Store) Scan(ctx context.Context, r kv.Range) iter.Seq2[kv.Pair, error] {
+	return func(yield func(kv.Pair, error) bool) {
+		if err := s.enter(); err != nil {
+			yield(kv.Pair{}, err)
+			return
+		}
+		defer s.users.Done()
+		scan(ctx, s.db, r)(yield)
+	}
+}
+
+// Snapshot implements kv.Store.
+func (s *Store) Snapshot(context.Context) (kv.Snapshot, error) {
+	if err := s.enter(); err != nil {
+		return nil, err
+	}
+	return snapshot{s, s.db.NewSnapshot()}, nil
+}
+
+type snapshot struct {
+	store *Store
+	snap  *pebble.Snapshot
+}
+
+func (s snapshot) Get(_ context.Context, key []byte) ([]byte, error) { return get(s.snap, key) }
+
+func (s snapshot) Scan(ctx context.Context, r kv.Range) iter.Seq2[kv.Pair, error] {
+	return scan(ctx, s.snap, r)
+}
+
+func (s snapshot) Close() {
+	_ = s.snap.Close() // only unlinks it from a list
+	s.store.users.Done()
+}
+
+func get(r pebble.Reader, key []byte) ([]byte, error) {
+	value, closer, err := r.Get(key)
+	if errors.Is(err, pebble.ErrNotFound) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, explain(err)
+	}
+	out := append([]byte{}, value...)
+	return out, closer.Close()
+}
+
+func scan(ctx context.Context, from pebble.Reader, r kv.Range) iter.Seq2[kv.Pair, error] {
+	return func(yield func(kv.Pair, error) bool) {
+		if r.Hi != nil && string(r.Lo) >= string(r.Hi) {
+			return
+		}
+		it, err := from.NewIter(&pebble.IterOptions{LowerBound: r.Lo, UpperBound: r.Hi})
+		if err != nil {
+			yield(kv.Pair{}, explain(err))
+			return
+		}
+		defer it.Close() //nolint:errcheck // repeats it.Error, which is reported below
+		for it.First(); it.Valid(); it.Next() {
+			value, err := it.ValueAndErr()
+			if err == nil {
+				err = ctx.Err()
+			}
+			if err != nil {
+				yield(kv.Pair{}, explain(err))
+				return
+			}
+			n := len(it.Key())
+			both := append(append(make([]byte, 0, n+len(value)), it.Key()...), value...)
+			if !yield(kv.Pair{Key: both[:n:n], Value: both[n:]}, nil) {
+				return
+			}
+		}
+		if err := it.Error(); err != nil {
+			yield(kv.Pair{}, explain(err))
+		}
+	}
+}
+
+func explain(err error) error {
+	if pebble.IsCorruptionError(err) {
+		return fault.New(fault.Damaged, "the database is damaged: %w", err)
+	}
+	return localfs.Explain(err)
+}
+
+// logger passes Pebble's messages on.
+type logger struct{ log *slog.Logger }
+
+func (l logger) Infof(format string, args ...any)  { l.log.Debug(fmt.Sprintf(format, args...)) }
+func (l logger) Errorf(format string, args ...any) { l.log.Error(fmt.Sprintf(format, args...)) }
+
+// Fatalf must not return. What was acknowledged is in the log on disk.
+func (l logger) Fatalf(format string, args ...any) {
+	l.log.Error("the database cannot go on; nothing acknowledged is lost; mend the cause and start again",
+		"cause", fmt.Sprintf(format, args...))
+	os.Exit(1)
+}

@@ -1,0 +1,123 @@
+package kv
+
+import (
+	"context"
+	"errors"
+	"iter"
+	"math/rand/v2"
+	"time"
+)
+
+// Txn is an optimistic transaction. It reads from one snapshot, and commits
+// only if every row that it read with Get is still the same.
+type Txn struct {
+	// Batch takes the conditions and range removals that Txn has no method for.
+	Batch Batch
+
+	db   Store
+	snap Snapshot
+	seen map[string][]byte // rows read or written, as this transaction sees them
+}
+
+// Begin starts a transaction, which the caller must Close.
+func Begin(ctx context.Context, db Store) (*Txn, error) {
+	snap, err := db.Snapshot(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return &Txn{db: db, snap: snap, seen: map[string][]byte{}}, nil
+}
+
+// Get returns the value under key, the transaction's own writes included.
+func (t *Txn) Get(ctx context.Context, key []byte) ([]byte, error) {
+	if value, ok := t.seen[string(key)]; ok {
+		return value, nil
+	}
+	value, err := t.snap.Get(ctx, key)
+	if err != nil {
+		return nil, err
+	}
+	t.seen[string(key)] = value
+	t.Batch.Check(key, value)
+	return value, nil
+}
+
+// Scan reads the snapshot. It does not see the transaction's own writes, and
+// what it reads is not checked at Commit.
+func (t *Txn) Scan(ctx context.Context, r Range) iter.Seq2[Pair, error] {
+	return t.snap.Scan(ctx, r)
+}
+
+// Unchecked returns the transaction's snapshot, for reads that need not hold
+// until Commit.
+func (t *Txn) Unchecked() Reader { return t.snap }
+
+// Put sets a row.
+func (t *Txn) Put(key, value []byte) {
+	if value == nil {
+		value = []byte{}
+	}
+	t.seen[string(key)] = value
+	t.Batch.Put(key, value)
+}
+
+// Delete removes a row.
+func (t *Txn) Delete(key []byte) {
+	t.seen[string(key)] = nil
+	t.Batch.Delete(key)
+}
+
+// Commit applies the transaction, or returns ErrConflict. Even one that wrote
+// nothing waits until what it read is durable: its caller may be about to
+// acknowledge a request because its effect was there already.
+func (t *Txn) Commit(ctx context.Context) error {
+	t.Close()
+	return t.db.Apply(ctx, &t.Batch)
+}
+
+// Close releases the snapshot. It may be called more than once.
+func (t *Txn) Close() {
+	if t.snap != nil {
+		t.snap.Close()
+		t.snap = nil
+	}
+}
+
+// Update runs fn in a transaction and commits it, again and again until it
+// does not conflict or ctx ends. An error from fn ends it with nothing written.
+func Update(ctx context.Context, db Store, fn func(*Txn) error) error {
+	for attempt := 0; ; attempt++ {
+		if err := updateOnce(ctx, db, fn); !errors.Is(err, ErrConflict) {
+			return err
+		}
+		if err := Backoff(ctx, attempt); err != nil {
+			return err
+		}
+	}
+}
+
+func updateOnce(ctx context.Context, db Store, fn func(*Txn) error) error {
+	tx, err := Begin(ctx, db)
+	if err != nil {
+		return err
+	}
+	defer tx.Close()
+	if err := fn(tx); err != nil {
+		return err
+	}
+	return tx.Commit(ctx)
+}
+
+// Backoff waits before a transaction is tried again: not at all at first, then
+// for a random time that grows to 50 ms.
+func Backoff(ctx context.Context, attempt int) error {
+	if attempt < 3 {
+		return ctx.Err()
+	}
+	select {
+	case <-time.After(rand.N(time.Duration(min(attempt, 50)) * time.Millisecond)):
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
