@@ -104,6 +104,13 @@ func (r *Reader) fail(err error) {
 // More reports whether bytes remain.
 func (r *Reader) More() bool { return len(r.rest) > 0 }
 
+// Len returns the number of bytes that remain.
+func (r *Reader) Len() int { return len(r.rest) }
+
+// Failed reports whether Done would return an error. It spares a caller the
+// cost of naming a record that is sound.
+func (r *Reader) Failed() bool { return r.err != nil || r.More() }
+
 // Done returns a Damaged error that names the record as what, unless the
 // record was read whole and without fault.
 func (r *Reader) Done(what string) error {
