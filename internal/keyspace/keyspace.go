@@ -30,7 +30,7 @@ const (
 	Staged     Table = 's' // repository token, stage token, path
 	Uploads    Table = 'u' // repository token, escaped key, upload token
 	Parts      Table = 'p' // repository token, upload token, part number
-	Completed  Table = 'd' // day, repository token, upload token
+	Completed  Table = 'd' // day, then as in Uploads
 	Samples    Table = 'h' // store token, first 8 bytes of a chunk's hash
 	Leases     Table = 'l' // store token, lease token, then nothing or a pack token
 	Roots      Table = 'g' // store token, kind, id

@@ -30,7 +30,7 @@ const (
 	partialDir = ".partial"
 )
 
-// Bucket is a bucket.Bucket in a folder. One process at a time may have it open.
+// Bucket is a bucket.Bucket in a folder.
 type Bucket struct {
 	fs    vfs.FS
 	root  string
@@ -40,17 +40,23 @@ type Bucket struct {
 	mkdir sync.Mutex
 }
 
-// Open opens the bucket in root, creating it if need be, and removes whatever
-// a crash left half written.
+// Open opens the bucket in root, creating it if need be.
 func Open(fsys vfs.FS, root string) (*Bucket, error) {
-	partial := fsys.PathJoin(root, partialDir)
-	if err := localfs.MakeDir(fsys, root); err != nil {
-		return nil, localfs.Explain(err)
-	}
-	if err := errors.Join(fsys.RemoveAll(partial), fsys.MkdirAll(partial, 0o700)); err != nil {
+	if err := localfs.MakeDir(fsys, fsys.PathJoin(root, partialDir)); err != nil {
 		return nil, localfs.Explain(err)
 	}
 	return &Bucket{fs: fsys, root: root, space: localfs.NewGuard(fsys, root, Reserve)}, nil
+}
+
+// RemoveUnfinished removes whatever a crash left half written. Nobody may be
+// writing to the folder.
+func (b *Bucket) RemoveUnfinished() error {
+	dir := b.fs.PathJoin(b.root, partialDir)
+	names, err := b.fs.List(dir)
+	for i := 0; err == nil && i < len(names); i++ {
+		err = b.fs.Remove(b.fs.PathJoin(dir, names[i]))
+	}
+	return err
 }
 
 func (b *Bucket) path(key string) (string, error) {
@@ -104,7 +110,7 @@ func (w *writer) Commit() error {
 		err = w.place()
 	}
 	if err != nil || w.mode == bucket.IfAbsent {
-		_ = w.b.fs.Remove(w.partial) // or the next Open does
+		_ = w.b.fs.Remove(w.partial) // or RemoveUnfinished does
 	}
 	return localfs.Explain(err)
 }
@@ -137,7 +143,7 @@ func (w *writer) place() error {
 func (w *writer) Abort() {
 	if w.file != nil {
 		_ = w.file.Close()
-		_ = w.b.fs.Remove(w.partial) // or the next Open does
+		_ = w.b.fs.Remove(w.partial) // or RemoveUnfinished does
 		w.file = nil
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"varve.example/varve/internal/bucket/disk"
 	"varve.example/varve/internal/check"
 	"varve.example/varve/internal/fault"
+	"varve.example/varve/internal/localfs"
 )
 
 func TestConformance(t *testing.T) {
@@ -26,9 +27,11 @@ func TestPowerLossKeepsWhatWasCommittedAndNothingElse(t *testing.T) {
 	unfinished := check.Value(b.Create(t.Context(), "unfinished", bucket.Replace))(t)
 	defer unfinished.Abort()
 	check.Value(unfinished.Write([]byte("half")))(t)
+	check.OK(t, localfs.SyncDir(fs, "data/store/.partial")) // as the system may at any time
 
 	fs = fs.CrashClone(vfs.CrashCloneCfg{})
 	b = check.Value(disk.Open(fs, "data/store"))(t)
+	check.OK(t, b.RemoveUnfinished())
 	got := map[string]string{}
 	for o, err := range b.List(t.Context(), "") {
 		check.OK(t, err)

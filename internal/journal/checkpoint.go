@@ -1,0 +1,97 @@
+package journal
+
+import (
+	"context"
+	"errors"
+	"iter"
+
+	"varve.example/varve/internal/bucket"
+	"varve.example/varve/internal/digest"
+	"varve.example/varve/internal/fault"
+	"varve.example/varve/internal/kv"
+)
+
+// segmentCost is what replaying a segment costs beside its bytes, in bytes.
+const segmentCost = 64 << 10
+
+// checkpointDue reports whether replay would by now cost more than a new
+// checkpoint, which keeps the bytes written for checkpoints in proportion to
+// those written for segments.
+func (j *Journal) checkpointDue(h head) bool {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	segments := h.last - h.checkpoint
+	return !j.checkpointing && segments >= j.config.CheckpointEvery && h.since+segments*segmentCost >= h.before
+}
+
+// startCheckpoint writes, in the background, all journaled rows as they were at
+// a segment, then drops the files that this makes needless. It closes snap.
+func (j *Journal) startCheckpoint(ctx context.Context, number int64, snap kv.Snapshot, rows iter.Seq2[kv.Pair, error]) {
+	set := func(running bool) {
+		j.mu.Lock()
+		defer j.mu.Unlock()
+		j.checkpointing = running
+	}
+	set(true)
+	j.checkpoints.Go(func() {
+		defer set(false)
+		_, err := file{checkpointDir, number, digest.Token{}}.write(ctx, j.bucket, nil, rows)
+		snap.Close()
+		if err == nil {
+			// The checkpoint's own segment stays: it is what fences off a shipper
+			// that is one step behind.
+			err = errors.Join(j.dropBefore(ctx, checkpointDir, number), j.dropBefore(ctx, segmentDir, number))
+		}
+		if err != nil && ctx.Err() == nil {
+			j.log.Warn("could not write a checkpoint; the segments still hold everything", "error", err)
+		}
+	})
+}
+
+func (j *Journal) dropBefore(ctx context.Context, dir string, number int64) error {
+	all, err := numbers(ctx, j.bucket, dir)
+	for i := 0; err == nil && i < len(all) && all[i] < number; i++ {
+		err = j.bucket.Delete(ctx, fileKey(dir, all[i]))
+	}
+	return err
+}
+
+// ErrBehind means that the bucket lacks history that the database has shipped.
+var ErrBehind = fault.New(fault.Damaged, "the store holds older history than this database: files are missing from it, or it is an old copy")
+
+// Verify checks that the database and the bucket are at the same point in
+// history, as a server must before it writes to either.
+func (j *Journal) Verify(ctx context.Context) error {
+	for {
+		h, _, err := readHead(ctx, j.Store)
+		if err != nil {
+			return err
+		}
+		last, err := lastNumber(ctx, j.bucket, segmentDir)
+		if err != nil {
+			return err
+		}
+		if now, _, err := readHead(ctx, j.Store); err != nil {
+			return err
+		} else if now != h {
+			continue // another server is shipping
+		}
+		switch {
+		case last < h.last:
+			return ErrBehind
+		case last == h.last:
+			return nil
+		case last == h.last+1:
+			return j.confirm(ctx, file{segmentDir, last, h.attempt})
+		}
+		return ErrFenced
+	}
+}
+
+func lastNumber(ctx context.Context, b bucket.Bucket, dir string) (int64, error) {
+	all, err := numbers(ctx, b, dir)
+	if len(all) == 0 {
+		return 0, err
+	}
+	return all[len(all)-1], err
+}

@@ -1,0 +1,197 @@
+// Package journal copies the journaled tables of the database to the bucket,
+// so that the bucket alone can restore them.
+//
+// Each batch notes the keys that it changed in an outbox row. The shipper takes
+// a snapshot, and writes the current value of every noted key as the next
+// numbered segment. A segment is thus the step from one consistent state to
+// another, whatever order the batches committed in.
+package journal
+
+import (
+	"cmp"
+	"context"
+	"encoding/binary"
+	"errors"
+	"log/slog"
+	"slices"
+	"sync"
+	"time"
+
+	"varve.example/varve/internal/bucket"
+	"varve.example/varve/internal/codec"
+	"varve.example/varve/internal/digest"
+	"varve.example/varve/internal/fault"
+	"varve.example/varve/internal/keyspace"
+	"varve.example/varve/internal/kv"
+)
+
+// Config tunes a Journal. A zero field takes its default.
+type Config struct {
+	// Holder names this server in the shipper's lease. A server that restarts
+	// under the same name need not wait for its old lease to end.
+	Holder string
+	// Interval is the time between shipments: one second.
+	Interval time.Duration
+	// MaxBacklog is the weight of unshipped changes, in bytes, at which writers
+	// wait: 128 MiB. It bounds the shipper's memory too.
+	MaxBacklog int64
+	// MaxWait is how long a writer waits before it is refused: 10 seconds.
+	MaxWait time.Duration
+	// CheckpointEvery is the fewest segments between checkpoints: 1,000.
+	CheckpointEvery int64
+}
+
+// keyWeight is what a changed key adds to the backlog beside its value.
+const keyWeight = 256
+
+// Journal is a kv.Store that notes changes to journaled tables in the outbox.
+type Journal struct {
+	kv.Store
+	bucket bucket.Bucket
+	config Config
+	log    *slog.Logger
+	hurry  chan struct{} // asks for a shipment now
+
+	shipping    sync.Mutex // held through a shipment
+	checkpoints sync.WaitGroup
+
+	mu            sync.Mutex
+	backlog       int64         // the outbox as last seen, plus what this server added since
+	progress      chan struct{} // closed when a shipment ends
+	trouble       error         // why the last shipment failed
+	checkpointing bool
+}
+
+// New returns db with a journal in b. Nothing is shipped until Run or Ship.
+func New(db kv.Store, b bucket.Bucket, config Config, log *slog.Logger) *Journal {
+	config.Interval = cmp.Or(config.Interval, time.Second)
+	config.MaxBacklog = cmp.Or(config.MaxBacklog, 128<<20)
+	config.MaxWait = cmp.Or(config.MaxWait, 10*time.Second)
+	config.CheckpointEvery = cmp.Or(config.CheckpointEvery, 1000)
+	return &Journal{Store: db, bucket: b, config: config, log: log, hurry: make(chan struct{}, 1), progress: make(chan struct{})}
+}
+
+// Close waits for a checkpoint under way, which ends with the context of the
+// shipment that began it, and closes the database.
+func (j *Journal) Close() error {
+	j.checkpoints.Wait()
+	return j.Store.Close()
+}
+
+// Apply implements kv.Store. It waits while shipping lags far behind.
+func (j *Journal) Apply(ctx context.Context, b *kv.Batch) error {
+	noted, weight := withNote(b)
+	if noted == b {
+		return j.Store.Apply(ctx, b)
+	}
+	if err := j.admit(ctx); err != nil {
+		return err
+	}
+	if err := j.Store.Apply(ctx, noted); err != nil {
+		return err
+	}
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if j.backlog += weight; j.backlog > j.config.MaxBacklog/4 && j.trouble == nil {
+		select {
+		case j.hurry <- struct{}{}:
+		default:
+		}
+	}
+	return nil
+}
+
+// admit returns once the backlog has room.
+func (j *Journal) admit(ctx context.Context) error {
+	var timeout <-chan time.Time
+	for {
+		j.mu.Lock()
+		full, progress, trouble := j.backlog > j.config.MaxBacklog, j.progress, j.trouble
+		j.mu.Unlock()
+		switch {
+		case errors.Is(trouble, ErrFenced), full && fault.KindOf(trouble) == fault.NoSpace:
+			return trouble
+		case !full:
+			return nil
+		case timeout == nil:
+			timeout = time.After(j.config.MaxWait)
+		}
+		select {
+		case <-progress:
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-timeout:
+			return fault.New(fault.Unavailable, "writes are paused until the bucket catches up (%s); try again",
+				cmp.Or(trouble, errors.New("it is slow")).Error())
+		}
+	}
+}
+
+// withNote returns b with an outbox row as its last write, or b itself if it
+// changes no journaled table. The row is
+//
+//	uint weight | uint count | (bytes lo | bytes hi) of each cleared range | bytes key...
+//
+// under a key that starts with the time, which keeps new rows clear of the
+// tombstones of old ones. Nothing depends on its order.
+func withNote(b *kv.Batch) (_ *kv.Batch, weight int64) {
+	var cleared int64
+	var body codec.Writer
+	for _, r := range b.Clears {
+		if keyspace.Journaled(r.Lo) {
+			body.Bytes(r.Lo)
+			body.Bytes(r.Hi)
+			cleared, weight = cleared+1, weight+keyWeight
+		}
+	}
+	for _, row := range b.Writes {
+		if keyspace.Journaled(row.Key) {
+			body.Bytes(row.Key)
+			weight += keyWeight + int64(len(row.Value))
+		}
+	}
+	if weight == 0 {
+		return b, 0
+	}
+	note := make(codec.Writer, 0, len(body)+16)
+	note.Uint(weight)
+	note.Uint(cleared)
+	note.Raw(body)
+	unique := digest.NewToken()
+	out := *b
+	out.Writes = append(slices.Clip(b.Writes), kv.Pair{
+		Key:   keyspace.Outbox.Key(binary.BigEndian.AppendUint64(nil, uint64(time.Now().UnixMicro())), unique[:]),
+		Value: note,
+	})
+	return &out, weight
+}
+
+// outbox is what a snapshot's outbox rows say, taken together.
+type outbox struct {
+	rows   [][]byte // their own keys
+	weight int64
+	clears []kv.Range
+	keys   []string // sorted, each once
+}
+
+func readOutbox(ctx context.Context, snap kv.Reader) (o outbox, err error) {
+	for row, err := range snap.Scan(ctx, keyspace.Outbox.Prefix()) {
+		if err != nil {
+			return outbox{}, err
+		}
+		r := codec.NewReader(row.Value)
+		o.rows, o.weight = append(o.rows, row.Key), o.weight+r.Uint()
+		for range r.Count() {
+			o.clears = append(o.clears, kv.Range{Lo: r.Bytes(), Hi: r.Bytes()})
+		}
+		for r.More() {
+			o.keys = append(o.keys, r.Text())
+		}
+		if err := r.Done("an outbox row"); err != nil {
+			return outbox{}, err
+		}
+	}
+	slices.Sort(o.keys)
+	o.keys = slices.Compact(o.keys)
+	return o, nil
+}

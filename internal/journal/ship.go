@@ -1,0 +1,264 @@
+package journal
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"iter"
+	"slices"
+	"time"
+
+	"varve.example/varve/internal/bucket"
+	"varve.example/varve/internal/codec"
+	"varve.example/varve/internal/digest"
+	"varve.example/varve/internal/fault"
+	"varve.example/varve/internal/keyspace"
+	"varve.example/varve/internal/kv"
+)
+
+// leaseLifetime is how long other servers leave shipping to one that began it.
+// The lease only spares work: the head row and create-if-absent keep it safe.
+const leaseLifetime = 30 * time.Second
+
+// ErrFenced means that the bucket's journal has gone on without this database.
+var ErrFenced = fault.New(fault.Forbidden, "the store holds newer history than this database: another server has taken it over, or the database is an old copy")
+
+// Spiller moves bulky values out of rows and into objects of their own.
+type Spiller interface {
+	// Spill is given the changed rows, in key order. It may write journaled rows
+	// through db, and returns the value that the journal must record for each
+	// key that it wrote or that must differ from the snapshot's.
+	Spill(ctx context.Context, db kv.Store, rows iter.Seq2[kv.Pair, error]) ([]kv.Pair, error)
+}
+
+// head is the row that says how far the journal has come:
+//
+//	uint number of the last segment | token of the attempt at the next, or zeros
+//	| bytes holder of the lease | time at which it ends
+//	| uint number of the last checkpoint begun | uint bytes shipped since | uint bytes shipped before
+type head struct {
+	last int64
+	// attempt is recorded before the next segment is written, and is in its
+	// header. It tells a segment of ours that a crash left unconfirmed from one
+	// that another database wrote.
+	attempt    digest.Token
+	holder     string
+	until      time.Time
+	checkpoint int64
+	// since and before estimate the cost of replay and of a new checkpoint.
+	since, before int64
+}
+
+func (h head) encode() []byte {
+	var w codec.Writer
+	w.Uint(h.last)
+	w.Token(h.attempt)
+	w.Text(h.holder)
+	w.Time(h.until)
+	w.Uint(h.checkpoint)
+	w.Uint(h.since)
+	w.Uint(h.before)
+	return w
+}
+
+func readHead(ctx context.Context, from kv.Reader) (h head, stored []byte, err error) {
+	if stored, err = from.Get(ctx, keyspace.Journal.Key()); stored == nil || err != nil {
+		return head{}, nil, err
+	}
+	r := codec.NewReader(stored)
+	h = head{r.Uint(), r.Token(), r.Text(), r.Time(), r.Uint(), r.Uint(), r.Uint()}
+	return h, stored, r.Done("the journal's head")
+}
+
+// Run ships until ctx ends.
+func (j *Journal) Run(ctx context.Context, spiller Spiller) {
+	tick := time.NewTicker(j.config.Interval)
+	defer tick.Stop()
+	for failing := false; ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-tick.C:
+		case <-j.hurry:
+		}
+		err := j.Ship(ctx, spiller)
+		switch {
+		case err != nil && !failing && ctx.Err() == nil:
+			j.log.Error("cannot ship to the bucket; changes are safe in the database and will be tried again", "error", err)
+		case err == nil && failing:
+			j.log.Info("shipping to the bucket works again")
+		}
+		failing = err != nil
+	}
+}
+
+// Ship writes all that the outbox holds now to the bucket, unless another
+// server holds the lease.
+func (j *Journal) Ship(ctx context.Context, spiller Spiller) error {
+	j.shipping.Lock()
+	defer j.shipping.Unlock()
+	for {
+		j.mu.Lock()
+		before := j.backlog
+		j.mu.Unlock()
+		s := &shipment{j: j}
+		err := s.run(ctx, spiller)
+		j.mu.Lock()
+		if s.measured {
+			j.backlog += s.weight - before
+		}
+		j.trouble = err
+		close(j.progress)
+		j.progress = make(chan struct{})
+		j.mu.Unlock()
+		if err != nil || !s.again {
+			return err
+		}
+	}
+}
+
+// shipment is one attempt at one segment.
+type shipment struct {
+	j *Journal
+	outbox
+	measured bool // outbox.weight is what is still unshipped
+	again    bool // the segment was there from an earlier attempt
+	snap     kv.Snapshot
+	moved    []kv.Pair // sorted; they replace the snapshot's rows
+}
+
+func (s *shipment) run(ctx context.Context, spiller Spiller) (err error) {
+	j := s.j
+	if s.snap, err = j.Store.Snapshot(ctx); err != nil {
+		return err
+	}
+	defer func() {
+		if s.snap != nil {
+			s.snap.Close()
+		}
+	}()
+	h, stored, err := readHead(ctx, s.snap)
+	if err != nil {
+		return err
+	}
+	if s.outbox, err = readOutbox(ctx, s.snap); err != nil {
+		return err
+	}
+	if s.measured = true; len(s.rows) == 0 || h.holder != j.config.Holder && time.Now().Before(h.until) {
+		return nil
+	}
+	if s.moved, err = spiller.Spill(ctx, spillStore{j.Store, s}, s.changed(ctx)); err != nil {
+		return err
+	}
+	slices.SortFunc(s.moved, func(a, b kv.Pair) int { return bytes.Compare(a.Key, b.Key) })
+
+	// This write is also the barrier: the snapshot may show batches that were
+	// not durable yet, and only durable state may be shipped.
+	h.holder, h.until = j.config.Holder, time.Now().Add(leaseLifetime)
+	if h.attempt.IsZero() {
+		h.attempt = digest.NewToken()
+	}
+	if stored, err = j.setHead(ctx, stored, h, nil); err != nil {
+		return err
+	}
+	segment := file{segmentDir, h.last + 1, h.attempt}
+	size, err := segment.write(ctx, j.bucket, s.clears, s.withMoved(s.changed(ctx)))
+	if s.again = errors.Is(err, bucket.ErrExists); s.again {
+		// Ours, but of an older snapshot: count it, and ship the outbox again.
+		err, s.rows = j.confirm(ctx, segment), nil
+	}
+	if err != nil {
+		return err
+	}
+	h.last, h.attempt, h.since = segment.number, digest.Token{}, h.since+size
+	due := !s.again && j.checkpointDue(h)
+	if due {
+		h.checkpoint, h.since, h.before = h.last, 0, h.before+h.since
+	}
+	if _, err := j.setHead(ctx, stored, h, s.rows); err != nil {
+		return err
+	}
+	if !s.again {
+		s.weight = 0
+	}
+	if due {
+		j.startCheckpoint(ctx, h.last, s.snap, s.withMoved(s.snap.Scan(ctx, keyspace.AllJournaled())))
+		s.snap = nil
+	}
+	return nil
+}
+
+// setHead replaces the head row, if it is still old, and removes outbox rows.
+func (j *Journal) setHead(ctx context.Context, old []byte, h head, shipped [][]byte) ([]byte, error) {
+	var b kv.Batch
+	stored := h.encode()
+	b.Check(keyspace.Journal.Key(), old)
+	b.Put(keyspace.Journal.Key(), stored)
+	for _, key := range shipped {
+		b.Delete(key)
+	}
+	return stored, j.Store.Apply(ctx, &b)
+}
+
+// confirm returns ErrFenced unless the segment in the bucket is of our attempt.
+func (j *Journal) confirm(ctx context.Context, ours file) error {
+	found := ours
+	if err := found.read(ctx, j.bucket, nil); err != nil {
+		return err
+	}
+	if found.attempt != ours.attempt {
+		return ErrFenced
+	}
+	return nil
+}
+
+// changed yields the snapshot's rows for the keys in the outbox.
+func (s *shipment) changed(ctx context.Context) iter.Seq2[kv.Pair, error] {
+	return func(yield func(kv.Pair, error) bool) {
+		for _, key := range s.keys {
+			value, err := s.snap.Get(ctx, []byte(key))
+			if !yield(kv.Pair{Key: []byte(key), Value: value}, err) || err != nil {
+				return
+			}
+		}
+	}
+}
+
+// withMoved lays s.moved over rows.
+func (s *shipment) withMoved(rows iter.Seq2[kv.Pair, error]) iter.Seq2[kv.Pair, error] {
+	return func(yield func(kv.Pair, error) bool) {
+		moved := s.moved
+		for row, err := range rows {
+			replaced := false
+			for err == nil && len(moved) > 0 && bytes.Compare(moved[0].Key, row.Key) <= 0 {
+				if !yield(moved[0], nil) {
+					return
+				}
+				replaced, moved = bytes.Equal(moved[0].Key, row.Key), moved[1:]
+			}
+			if !replaced && !yield(row, err) || err != nil {
+				return
+			}
+		}
+		for i := 0; i < len(moved) && yield(moved[i], nil); {
+			i++
+		}
+	}
+}
+
+// spillStore is the database as the Spiller sees it. Its changes are noted like
+// any other, in case the shipment fails, but never wait for the backlog; and as
+// the segment records them, their notes count as shipped with it.
+type spillStore struct {
+	kv.Store
+	s *shipment
+}
+
+func (db spillStore) Apply(ctx context.Context, b *kv.Batch) error {
+	noted, _ := withNote(b)
+	err := db.Store.Apply(ctx, noted)
+	if err == nil && noted != b {
+		db.s.rows = append(db.s.rows, noted.Writes[len(noted.Writes)-1].Key)
+	}
+	return err
+}

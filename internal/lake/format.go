@@ -1,0 +1,117 @@
+package lake
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"varve.example/varve/internal/bucket"
+	"varve.example/varve/internal/codec"
+	"varve.example/varve/internal/digest"
+	"varve.example/varve/internal/fault"
+	"varve.example/varve/internal/keyspace"
+	"varve.example/varve/internal/kv"
+)
+
+// FormatVersion is the version of the stored format that this release writes,
+// and the newest that it reads. docs/format.md describes it.
+const FormatVersion = 1
+
+const markerKey = "varve.json"
+
+// marker is what both stores say about themselves. The bucket has it as JSON.
+type marker struct {
+	Format int64  `json:"format"`
+	Lake   string `json:"lake"` // random; tells this pair of stores from others
+}
+
+func checkVersion(where string, version int64) error {
+	if version > FormatVersion {
+		return fault.New(fault.Unsupported, "its %s has format version %d, and this release of Varve reads up to %d; upgrade Varve", where, version, FormatVersion)
+	}
+	return nil
+}
+
+// readMarker returns nil for a bucket that has none.
+func readMarker(ctx context.Context, b bucket.Bucket) (*marker, error) {
+	data, err := bucket.Get(ctx, b, markerKey, 64<<10)
+	if errors.Is(err, bucket.ErrNotFound) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	var m marker
+	err = json.Unmarshal(data, &m) // fills in the version even if other fields have changed
+	if err := checkVersion("store", m.Format); err != nil {
+		return nil, err
+	}
+	if err != nil || m.Format < 1 || m.Lake == "" {
+		return nil, fault.New(fault.Damaged, "%s in its store is damaged", markerKey)
+	}
+	return &m, nil
+}
+
+// formatRow is the database's marker:
+//
+//	uint version | bytes lake | bound (1 byte)
+type formatRow struct {
+	marker
+	bound bool // the bucket has been given its marker
+}
+
+// readFormat returns nil for a database that has none.
+func readFormat(ctx context.Context, db kv.Reader) (*formatRow, error) {
+	stored, err := db.Get(ctx, keyspace.Format.Key())
+	if stored == nil || err != nil {
+		return nil, err
+	}
+	r := codec.NewReader(stored)
+	row := &formatRow{marker{r.Uint(), r.Text()}, r.Bool()}
+	if err := checkVersion("database", row.Format); err != nil {
+		return nil, err
+	}
+	return row, r.Done("the database's format row")
+}
+
+func writeFormat(ctx context.Context, db kv.Store, row formatRow) error {
+	var w codec.Writer
+	w.Uint(row.Format)
+	w.Text(row.Lake)
+	w.Bool(row.bound)
+	var b kv.Batch
+	b.Put(keyspace.Format.Key(), w)
+	return db.Apply(ctx, &b)
+}
+
+// bind checks that a database and a bucket belong together, or marks them so if
+// both are new. It takes three steps, and may be cut short after any.
+func bind(ctx context.Context, db kv.Store, b bucket.Bucket) error {
+	row, err := readFormat(ctx, db)
+	if err != nil {
+		return err
+	}
+	m, err := readMarker(ctx, b)
+	switch {
+	case err != nil:
+		return err
+	case row == nil && m != nil:
+		return errors.New("its store holds data but its database is empty; rebuild that with 'varve recover'")
+	case row != nil && row.bound && m == nil:
+		return fmt.Errorf("its database is in use but its store has no %s; is the store folder missing or not mounted?", markerKey)
+	case m != nil && m.Lake != row.Lake:
+		return errors.New("its database and its store come from different installations")
+	case row == nil:
+		row = &formatRow{marker: marker{FormatVersion, digest.NewToken().String()}}
+		err = writeFormat(ctx, db, *row)
+	}
+	if err == nil && m == nil {
+		data, _ := json.Marshal(row.marker) // a number and a string cannot fail
+		err = bucket.Put(ctx, b, markerKey, append(data, '\n'), bucket.IfAbsent)
+	}
+	if err == nil && !row.bound {
+		err = writeFormat(ctx, db, formatRow{row.marker, true})
+	}
+	return err
+}

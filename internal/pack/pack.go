@@ -1,0 +1,136 @@
+// Package pack is the format in which chunks are stored in the bucket:
+//
+//	chunk | chunk | ... | footer
+//
+//	footer: token of the store | token of the pack | uint count | entry...
+//	        | length of the footer (4 bytes) | CRC-32C of all before it in the footer (4 bytes) | "VRVP"
+//	entry:  codec (1 byte) | uint stored size | uint size | id (SHA-256 of the chunk's own bytes)
+//
+// Fixed-size numbers are little-endian. A chunk's place in the footer is its
+// ordinal. Repacking keeps ordinals: the entry of a dropped chunk is its codec
+// byte alone. Offsets count back from the footer, so several packs may lie end
+// to end in one object.
+package pack
+
+import (
+	"encoding/binary"
+	"hash/crc32"
+	"sync"
+
+	"varve.example/varve/internal/codec"
+	"varve.example/varve/internal/digest"
+)
+
+// A pack takes no more chunks once it has reached one of these limits. The
+// second bounds the footer, which is read whole to find one chunk.
+const (
+	MaxSize   = 64 << 20
+	MaxChunks = 4096
+	// MaxChunkSize is the largest chunk that a pack may hold.
+	MaxChunkSize = 1 << 20
+)
+
+const (
+	magic       = "VRVP"
+	trailerSize = 4 + crc32.Size + len(magic)
+)
+
+var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+
+// The codecs.
+const (
+	dropped = iota
+	raw
+	zstandard
+)
+
+// Chunk is one entry of a footer.
+type Chunk struct {
+	ID     digest.ID
+	Offset int64 // in the object
+	Stored int32 // bytes in the object
+	Size   int32 // bytes once decoded
+	codec  byte
+}
+
+// Dropped reports whether repacking has removed the chunk.
+func (c *Chunk) Dropped() bool { return c.codec == dropped }
+
+// Index is a decoded footer. It is safe for concurrent use.
+type Index struct {
+	Chunks []Chunk
+
+	once     sync.Once
+	ordinals map[uint64]int32
+}
+
+func short(id digest.ID) uint64 { return binary.LittleEndian.Uint64(id[:]) }
+
+// Find returns the ordinal of the chunk with this id.
+func (x *Index) Find(id digest.ID) (int, bool) {
+	x.once.Do(func() {
+		x.ordinals = make(map[uint64]int32, len(x.Chunks))
+		for i := range x.Chunks {
+			x.ordinals[short(x.Chunks[i].ID)] = int32(i)
+		}
+	})
+	i, ok := x.ordinals[short(id)]
+	return int(i), ok && x.Chunks[i].ID == id && !x.Chunks[i].Dropped()
+}
+
+// Footprint is the memory that x takes at most, in bytes.
+func (x *Index) Footprint() int { return 256 + 80*len(x.Chunks) }
+
+func encodeFooter(store, pack digest.Token, chunks []Chunk) []byte {
+	var w codec.Writer
+	w.Token(store)
+	w.Token(pack)
+	w.Uint(int64(len(chunks)))
+	for _, c := range chunks {
+		if w.Byte(c.codec); !c.Dropped() {
+			w.Uint(int64(c.Stored))
+			w.Uint(int64(c.Size))
+			w.ID(c.ID)
+		}
+	}
+	w = binary.LittleEndian.AppendUint32(w, uint32(len(w)+trailerSize))
+	w = binary.LittleEndian.AppendUint32(w, crc32.Checksum(w, castagnoli))
+	return append(w, magic...)
+}
+
+// ReadFooter decodes and checks the footer of a pack, which was read at offset
+// in its object.
+func ReadFooter(store, pack digest.Token, footer []byte, offset int64) (*Index, error) {
+	body := max(len(footer)-trailerSize, 0)
+	r := codec.NewReader(footer[:body])
+	if t := footer[body:]; len(t) < trailerSize || string(t[8:]) != magic ||
+		binary.LittleEndian.Uint32(t[4:]) != crc32.Checksum(footer[:body+4], castagnoli) {
+		r.Fail("its checksum does not match")
+	}
+	if r.Token() != store || r.Token() != pack {
+		r.Fail("it is another pack's")
+	}
+	x := &Index{Chunks: make([]Chunk, r.Count())}
+	for i := range x.Chunks {
+		c := &x.Chunks[i]
+		if c.codec = r.Byte(); c.Dropped() {
+			continue
+		}
+		stored, size := r.Uint(), r.Uint()
+		if c.codec > zstandard || size == 0 || stored > size || size > MaxChunkSize {
+			r.Fail("it lists an impossible chunk")
+		}
+		c.Stored, c.Size, c.ID = int32(stored), int32(size), r.ID()
+	}
+	for i := len(x.Chunks) - 1; i >= 0; i-- {
+		offset -= int64(x.Chunks[i].Stored)
+		x.Chunks[i].Offset = offset
+	}
+	if offset < 0 {
+		r.Fail("its chunks do not fit before it")
+	}
+	if err := r.Done("the footer of pack " + pack.String()); err != nil {
+		return nil, err
+	}
+	return x, nil
+}

@@ -1,0 +1,178 @@
+// Package repo is version control: repositories, refs, commits, staging and
+// merges, over the trees and contents of package store.
+//
+// A branch is read as three layers from one snapshot: staging rows, over a
+// working tree, which is the head commit's tree plus the uncommitted changes
+// that were folded into it. Writes to objects add staging rows, side by side.
+// Everything that moves the head goes through the branch's queue.
+package repo
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"math"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"varve.example/varve/internal/digest"
+	"varve.example/varve/internal/keyspace"
+	"varve.example/varve/internal/kv"
+	"varve.example/varve/internal/lru"
+	"varve.example/varve/internal/store"
+	"varve.example/varve/internal/tree"
+)
+
+const (
+	nodeCacheSize   = 64 << 20
+	commitCacheSize = 16 << 20
+)
+
+// Catalog is all the repositories in one database. Any number of Catalogs may
+// share a database.
+type Catalog struct {
+	db      kv.Store
+	stores  *store.Stores
+	nodes   *tree.Cache
+	commits *lru.Cache[commitKey, *Commit]
+	log     *slog.Logger
+	clock   atomic.Int64 // the last time handed out, in microseconds
+
+	// ctx lasts until Close. Queues work under it, as they serve many requests.
+	ctx     context.Context
+	cancel  context.CancelFunc
+	workers sync.WaitGroup
+
+	mu     sync.Mutex
+	queues map[branchKey][]*job // has a key for as long as its worker runs
+	litter map[branchKey]*litter
+}
+
+// NewCatalog returns the repositories in db. The caller must Close it.
+func NewCatalog(db kv.Store, stores *store.Stores, log *slog.Logger) *Catalog {
+	ctx, cancel := context.WithCancel(context.Background())
+	return &Catalog{
+		db: db, stores: stores, log: log, ctx: ctx, cancel: cancel,
+		nodes:   tree.NewCache(nodeCacheSize),
+		commits: lru.New[commitKey, *Commit](commitCacheSize),
+		queues:  map[branchKey][]*job{},
+		litter:  map[branchKey]*litter{},
+	}
+}
+
+// Close ends the work in the queues, and waits for it.
+func (c *Catalog) Close() {
+	c.mu.Lock()
+	c.cancel()
+	c.mu.Unlock()
+	c.workers.Wait()
+}
+
+// now returns the time, later than any that it returned before.
+func (c *Catalog) now() time.Time {
+	for {
+		last := c.clock.Load()
+		if now := max(time.Now().UnixMicro(), last+1); c.clock.CompareAndSwap(last, now) {
+			return time.UnixMicro(now).UTC()
+		}
+	}
+}
+
+// Create makes a repository with the settings in info. Unless it is bare, it
+// has a default branch at an empty root commit.
+func (c *Catalog) Create(ctx context.Context, info Info, committer string, bare bool) (*Repo, error) {
+	if err := info.normalize(); err != nil {
+		return nil, err
+	}
+	info.id, info.Created = digest.NewToken(), c.now()
+	err := kv.Update(ctx, c.db, func(tx *kv.Txn) error {
+		key := keyspace.Repos.Key([]byte(info.Name))
+		if taken, err := tx.Get(ctx, key); err != nil {
+			return err
+		} else if taken != nil {
+			return fmt.Errorf("%w: %s exists already", ErrRepoExists, info.Name)
+		}
+		info.store = store.Create(tx)
+		tx.Put(key, info.encode())
+		if !bare {
+			r := c.repo(info)
+			root := newCommit(Commit{Generation: 1, Time: info.Created, Committer: committer, Message: "Repository created"})
+			tx.Put(r.key(keyspace.Commits, root.ID[:]), root.encode())
+			r.putNewBranch(tx, info.DefaultBranch, root, false)
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return c.repo(info), nil
+}
+
+// Open returns the repository with this name.
+func (c *Catalog) Open(ctx context.Context, name string) (*Repo, error) {
+	info, err := readInfo(ctx, c.db, name)
+	if err != nil {
+		return nil, err
+	}
+	return c.repo(info), nil
+}
+
+// List returns a page of the repositories, and whether more follow.
+func (c *Catalog) List(ctx context.Context, p Page) ([]Info, bool, error) {
+	return pageRows(ctx, c.db, keyspace.Repos.Key(), p, func(name string, value []byte) (Info, bool, error) {
+		info, err := decodeInfo(name, value)
+		return info, true, err
+	})
+}
+
+// Delete removes a repository with its refs, commits and uncommitted changes.
+// The data in its store is left for collection.
+func (r *Repo) Delete(ctx context.Context) error {
+	return r.update(ctx, func(tx *kv.Txn) error {
+		r.remove(tx)
+		return nil
+	})
+}
+
+// DeleteIfEmpty is Delete for a repository that holds nothing beyond what Create
+// gave it, and returns ErrNotEmpty for any other. Unfinished uploads do not count.
+func (r *Repo) DeleteIfEmpty(ctx context.Context) error {
+	return r.update(ctx, func(tx *kv.Txn) error {
+		for table, most := range map[keyspace.Table]int{keyspace.Commits: 1, keyspace.Branches: 1, keyspace.Tags: 0, keyspace.Staged: math.MaxInt} {
+			rows := kv.Count{Range: table.Prefix(r.id[:])}
+			for row, err := range tx.Scan(ctx, rows.Range) {
+				if err != nil {
+					return err
+				}
+				if rows.N++; rows.N > most || table == keyspace.Staged && len(row.Value) > 0 {
+					return fmt.Errorf("%w: %s has objects, history, tags or further branches", ErrNotEmpty, r.Name)
+				}
+				tx.Batch.Check(row.Key, row.Value)
+			}
+			tx.Batch.Counts = append(tx.Batch.Counts, rows)
+		}
+		s, err := r.readState(ctx, tx, r.DefaultBranch)
+		if err != nil && !errors.Is(err, ErrBranchNotFound) {
+			return err
+		}
+		if folded, err := first(r.viewOf(tx.Unchecked(), r.DefaultBranch, s).scan(ctx, tree.Range{})); err != nil {
+			return err
+		} else if folded != nil {
+			return fmt.Errorf("%w: %s has uncommitted objects", ErrNotEmpty, r.Name)
+		}
+		r.remove(tx)
+		return nil
+	})
+}
+
+func (r *Repo) remove(tx *kv.Txn) {
+	tx.Delete(keyspace.Repos.Key([]byte(r.Name)))
+	for _, table := range []keyspace.Table{
+		keyspace.Branches, keyspace.Tags, keyspace.Commits, keyspace.Reflog,
+		keyspace.Stages, keyspace.Staged, keyspace.Uploads, keyspace.Parts,
+	} {
+		tx.Batch.Clears = append(tx.Batch.Clears, table.Prefix(r.id[:]))
+	}
+}

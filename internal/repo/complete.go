@@ -1,0 +1,158 @@
+package repo
+
+import (
+	"bytes"
+	"context"
+	"crypto/md5"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"time"
+
+	"varve.example/varve/internal/fault"
+	"varve.example/varve/internal/keyspace"
+	"varve.example/varve/internal/kv"
+	"varve.example/varve/internal/store"
+)
+
+// The reasons for which an upload cannot be completed with a list of parts.
+var (
+	ErrBadPart      = fault.New(fault.Invalid, "invalid part")
+	ErrPartOrder    = fault.New(fault.Invalid, "the parts are not in ascending order")
+	ErrPartTooSmall = fault.New(fault.Invalid, "a part is too small")
+)
+
+// ChosenPart is a part as the request to complete an upload names it.
+type ChosenPart struct {
+	Number int
+	ETag   string
+}
+
+// Completion says how to end an upload.
+type Completion struct {
+	Parts []ChosenPart
+	If    Condition
+	// Verify, if set, is given the upload and the chosen parts. It returns the
+	// checksum to store, or an error that stops the completion.
+	Verify func(*Upload, []Part) (Checksum, error)
+}
+
+func (c Completion) choose(uploaded map[int]Part) ([]Part, error) {
+	if len(c.Parts) == 0 {
+		return nil, fmt.Errorf("%w: the list of parts is empty", ErrBadPart)
+	}
+	for i := 1; i < len(c.Parts); i++ {
+		if c.Parts[i].Number <= c.Parts[i-1].Number {
+			return nil, fmt.Errorf("%w: %d follows %d", ErrPartOrder, c.Parts[i].Number, c.Parts[i-1].Number)
+		}
+	}
+	parts := make([]Part, len(c.Parts))
+	for i, want := range c.Parts {
+		p, ok := uploaded[want.Number]
+		if !ok || p.ETag() != want.ETag {
+			return nil, fmt.Errorf("%w: there is no part %d with the ETag %.40q", ErrBadPart, want.Number, want.ETag)
+		}
+		parts[i] = p
+	}
+	for _, p := range parts[:len(parts)-1] {
+		if p.Size < MinPartSize {
+			return nil, fmt.Errorf("%w: part %d has %d bytes, and only the last may have under 5 MiB", ErrPartTooSmall, p.Number, p.Size)
+		}
+	}
+	return parts, nil
+}
+
+// CompleteUpload stages the object that the chosen parts make, without reading
+// them. A repeated call gives the same answer for a day at least, as clients
+// repeat it when the first answer is lost.
+func (r *Repo) CompleteUpload(ctx context.Context, ref UploadRef, c Completion) (e *Entry, err error) {
+	d := r.data.NewDraft()
+	defer d.Close(ctx)
+	err = r.update(ctx, func(tx *kv.Txn) error {
+		u, err := r.readUpload(ctx, tx, ref)
+		if errors.Is(err, ErrUploadNotFound) {
+			var lookErr error
+			if e, lookErr = r.completed(ctx, tx, ref); lookErr != nil || e != nil && e.PartCount() == len(c.Parts) {
+				return lookErr
+			}
+		}
+		if err != nil {
+			return err
+		}
+		if e, err = r.assemble(ctx, tx, d, u, c); err != nil {
+			return err
+		}
+		s, err := r.stageIn(ctx, tx, ref.Branch)
+		if err != nil {
+			return err
+		}
+		if err := s.put(ctx, ref.Path, e, c.If); err != nil {
+			return err
+		}
+		tx.Put(r.completedKey(today(), ref), e.encode())
+		return publish(ctx, tx, d)
+	})
+	return e, err
+}
+
+// assemble ends an upload in tx, and returns the entry of its object.
+func (r *Repo) assemble(ctx context.Context, tx *kv.Txn, d *store.Draft, u *Upload, c Completion) (*Entry, error) {
+	uploaded, err := r.endUpload(ctx, tx, u.UploadRef)
+	if err != nil {
+		return nil, err
+	}
+	parts, err := c.choose(uploaded)
+	if err != nil {
+		return nil, err
+	}
+	var contents []store.Content
+	var md5s, sums []byte
+	for _, p := range parts {
+		contents, md5s, sums = append(contents, p.Content), append(md5s, p.MD5[:]...), append(sums, p.Sum...)
+	}
+	var checksum Checksum
+	if c.Verify != nil {
+		if checksum, err = c.Verify(u, parts); err != nil {
+			return nil, err
+		}
+	}
+	if checksum.Algorithm != "" {
+		written, err := d.Write(ctx, bytes.NewReader(sums), nil)
+		if err != nil {
+			return nil, err
+		}
+		checksum.Parts = written.Content
+	}
+	joined, err := r.data.Join(ctx, tx, contents)
+	sum := md5.Sum(md5s)
+	e := newEntry(store.Written{Content: joined}, u.Attributes, checksum)
+	e.ETag = etagOf(sum[:], int64(len(parts)))
+	return e, err
+}
+
+func today() uint32 { return uint32(time.Now().Unix() / 86400) }
+
+func (r *Repo) completedKey(day uint32, u UploadRef) []byte {
+	return keyspace.Completed.Key(binary.BigEndian.AppendUint32(nil, day), r.uploadKey(u)[1:])
+}
+
+// completed returns the entry of an upload that ended today or yesterday, or nil.
+func (r *Repo) completed(ctx context.Context, tx *kv.Txn, u UploadRef) (*Entry, error) {
+	for _, day := range []uint32{today(), today() - 1} {
+		if row, err := tx.Get(ctx, r.completedKey(day, u)); err != nil {
+			return nil, err
+		} else if row != nil {
+			return decodeEntry(u.Path, row)
+		}
+	}
+	return nil, nil
+}
+
+// Sweep forgets the uploads that were completed before yesterday.
+func (c *Catalog) Sweep(ctx context.Context) error {
+	old := kv.Range{Lo: keyspace.Completed.Key(), Hi: keyspace.Completed.Key(binary.BigEndian.AppendUint32(nil, today()-1))}
+	if row, err := first(c.db.Scan(ctx, old)); row == nil {
+		return err
+	}
+	return c.db.Apply(ctx, &kv.Batch{Clears: []kv.Range{old}, Lazy: true})
+}

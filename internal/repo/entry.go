@@ -1,0 +1,254 @@
+package repo
+
+import (
+	"bytes"
+	"cmp"
+	"crypto/md5"
+	"encoding/hex"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"varve.example/varve/internal/codec"
+	"varve.example/varve/internal/digest"
+	"varve.example/varve/internal/fault"
+	"varve.example/varve/internal/store"
+)
+
+// DefaultContentType is the type of an object that was given none.
+const DefaultContentType = "application/octet-stream"
+
+// maxAttributes is the most bytes that an object's Attributes may have.
+const maxAttributes = 64 << 10
+
+// Attributes is what a writer says about an object.
+type Attributes struct {
+	ContentType string
+	Metadata    map[string]string // the user's own
+	Headers     map[string]string // such as Cache-Control, by canonical name
+	Tags        map[string]string
+}
+
+// Checksum is an S3 checksum that was verified when the object was written.
+type Checksum struct {
+	Algorithm string // as S3 names it; empty if there is none
+	Sum       []byte
+	// Composite means that Sum is over the checksums of the object's parts.
+	Composite bool
+	// Parts holds the checksums of the parts, end to end, if it has any.
+	Parts store.Content
+}
+
+// Location is where a plain object lies, and what proves it unchanged.
+type Location struct {
+	Address, Pin string
+}
+
+// Entry is an object, apart from its path. Its Content, ETag and Attributes are
+// its identity: they decide whether it has changed.
+type Entry struct {
+	store.Content
+	ETag string // unquoted
+	Attributes
+
+	Modified time.Time // to the millisecond
+	Checksum Checksum
+	Plain    *Location // set for a plain object, whose content id is zero
+}
+
+// An entry is stored with its identity first, so that two can be compared
+// without being decoded:
+//
+//	bytes identity | int modified, in milliseconds | flags (1 byte) | [checksum] | [location]
+//
+//	identity: flags (1 byte) | uint size | [id of the content] | etag | content type
+//	          | [map metadata] | [map headers] | [map tags]
+//	etag:     MD5 (16 bytes) | uint parts, 0 for a single upload     with flagMD5
+//	          bytes                                                  otherwise
+//	content type: its place in commonTypes, from 1 (1 byte), or 0 | bytes
+//	checksum: bytes algorithm | bytes sum | composite (1 byte) | uint size | [id] of the parts' sums
+//	location: bytes address | bytes pin
+const (
+	flagPacked = 1 << iota
+	flagMD5
+	flagMetadata
+	flagHeaders
+	flagTags
+)
+
+const (
+	flagChecksum = 1 << iota
+	flagLocation
+)
+
+// commonTypes can never change: equal entries must have equal bytes.
+var commonTypes = []string{
+	DefaultContentType, "binary/octet-stream", "application/x-directory", "application/json",
+	"application/vnd.apache.parquet", "text/csv", "text/plain", "image/jpeg", "image/png",
+}
+
+func flagIf(flag byte, set bool) byte {
+	if set {
+		return flag
+	}
+	return 0
+}
+
+// etagOf returns the ETag of an object with that MD5 and number of parts.
+func etagOf(sum []byte, parts int64) string {
+	if parts == 0 {
+		return hex.EncodeToString(sum)
+	}
+	return hex.EncodeToString(sum) + "-" + strconv.FormatInt(parts, 10)
+}
+
+// splitETag undoes etagOf, if that could have made etag.
+func splitETag(etag string) (sum []byte, parts int64, ok bool) {
+	digits, count, _ := strings.Cut(etag, "-")
+	sum, _ = hex.DecodeString(digits)
+	parts, _ = strconv.ParseInt(count, 10, 32)
+	return sum, parts, len(sum) == md5.Size && parts >= 0 && etagOf(sum, parts) == etag
+}
+
+// PartCount returns how many parts the object was uploaded in, or 0.
+func (e *Entry) PartCount() int {
+	if _, parts, ok := splitETag(e.ETag); ok {
+		return int(parts)
+	}
+	return 0
+}
+
+func (a *Attributes) check() error {
+	size := len(a.ContentType)
+	for _, m := range []map[string]string{a.Metadata, a.Headers, a.Tags} {
+		for k, v := range m {
+			size += len(k) + len(v) + 2
+		}
+	}
+	if size > maxAttributes {
+		return fault.New(fault.TooLarge, "an object's content type, metadata, headers and tags may have %d bytes together, not %d", maxAttributes, size)
+	}
+	return nil
+}
+
+func (e *Entry) encode() []byte {
+	sum, parts, isMD5 := splitETag(e.ETag)
+	id := make(codec.Writer, 0, 64)
+	id.Byte(flagIf(flagPacked, e.Plain == nil) | flagIf(flagMD5, isMD5) | flagIf(flagMetadata, len(e.Metadata) > 0) |
+		flagIf(flagHeaders, len(e.Headers) > 0) | flagIf(flagTags, len(e.Tags) > 0))
+	if id.Uint(e.Size); e.Plain == nil {
+		id.ID(e.ID)
+	}
+	if isMD5 {
+		id.Raw(sum)
+		id.Uint(parts)
+	} else {
+		id.Text(e.ETag)
+	}
+	common := slices.Index(commonTypes, cmp.Or(e.ContentType, DefaultContentType))
+	if id.Byte(byte(common + 1)); common < 0 {
+		id.Text(e.ContentType)
+	}
+	for _, m := range []map[string]string{e.Metadata, e.Headers, e.Tags} {
+		if len(m) > 0 {
+			id.Map(m)
+		}
+	}
+
+	w := make(codec.Writer, 0, len(id)+32)
+	w.Bytes(id)
+	w.Int(e.Modified.UnixMilli())
+	w.Byte(flagIf(flagChecksum, e.Checksum.Algorithm != "") | flagIf(flagLocation, e.Plain != nil))
+	if c := e.Checksum; c.Algorithm != "" {
+		w.Text(c.Algorithm)
+		w.Bytes(c.Sum)
+		w.Bool(c.Composite)
+		if w.Uint(c.Parts.Size); c.Parts.Size > 0 {
+			w.ID(c.Parts.ID)
+		}
+	}
+	if e.Plain != nil {
+		w.Text(e.Plain.Address)
+		w.Text(e.Plain.Pin)
+	}
+	return w
+}
+
+// decodeEntry returns nil for an absent value.
+func decodeEntry(path string, value []byte) (*Entry, error) {
+	if value == nil {
+		return nil, nil
+	}
+	e, r := &Entry{}, codec.NewReader(value)
+	id := codec.NewReader(r.Bytes())
+	if e.decodeIdentity(id); id.Failed() {
+		return nil, id.Done("the entry of " + path)
+	}
+	e.Modified = time.UnixMilli(r.Int()).UTC()
+	flags := r.Byte()
+	if flags&flagChecksum != 0 {
+		e.Checksum = Checksum{r.Text(), bytes.Clone(r.Bytes()), r.Bool(), store.Content{Size: r.Uint()}}
+		if e.Checksum.Parts.Size > 0 {
+			e.Checksum.Parts.ID = r.ID()
+		}
+	}
+	if flags&flagLocation != 0 {
+		e.Plain = &Location{r.Text(), r.Text()}
+	}
+	if r.Failed() {
+		return nil, r.Done("the entry of " + path)
+	}
+	return e, nil
+}
+
+func (e *Entry) decodeIdentity(r *codec.Reader) {
+	flags := r.Byte()
+	if e.Size = r.Uint(); flags&flagPacked != 0 {
+		e.ID = r.ID()
+	}
+	if flags&flagMD5 != 0 {
+		e.ETag = etagOf(r.Raw(md5.Size), r.Uint())
+	} else {
+		e.ETag = r.Text()
+	}
+	switch common := int(r.Byte()); {
+	case common == 0:
+		e.ContentType = r.Text()
+	case common <= len(commonTypes):
+		e.ContentType = commonTypes[common-1]
+	default:
+		r.Fail("its content type is unknown")
+	}
+	for i, m := range []*map[string]string{&e.Metadata, &e.Headers, &e.Tags} {
+		if flags&(flagMetadata<<i) != 0 {
+			*m = r.Map()
+		}
+	}
+}
+
+// same reports whether two stored entries have one identity, or both are absent.
+func same(a, b []byte) bool {
+	return (a == nil) == (b == nil) && bytes.Equal(codec.NewReader(a).Bytes(), codec.NewReader(b).Bytes())
+}
+
+// roots is what a collection must keep for the entry.
+func (e *Entry) roots() (roots []store.Root) {
+	for _, id := range []digest.ID{e.ID, e.Checksum.Parts.ID} {
+		if !id.IsZero() {
+			roots = append(roots, store.Root{Kind: store.ContentRoot, ID: id})
+		}
+	}
+	return roots
+}
+
+// newEntry describes what was just written.
+func newEntry(w store.Written, a Attributes, c Checksum) *Entry {
+	a.ContentType = cmp.Or(a.ContentType, DefaultContentType)
+	e := &Entry{Content: w.Content, ETag: etagOf(w.MD5[:], 0), Attributes: a, Checksum: c}
+	e.touch()
+	return e
+}
+
+// touch sets the time of modification to now.
+func (e *Entry) touch() { e.Modified = time.Now().UTC().Truncate(time.Millisecond) }

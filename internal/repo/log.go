@@ -1,0 +1,152 @@
+package repo
+
+import (
+	"bytes"
+	"cmp"
+	"container/heap"
+	"context"
+	"fmt"
+	"iter"
+	"time"
+
+	"varve.example/varve/internal/digest"
+	"varve.example/varve/internal/fault"
+	"varve.example/varve/internal/tree"
+)
+
+// LogQuery selects a page of history.
+type LogQuery struct {
+	After       string // the id of the last commit of the previous page
+	Limit       int
+	FirstParent bool
+	Since       time.Time // ends at the first commit that is older
+	StopAt      string    // a ref; ends after its commit
+	// Paths and Prefixes, if any is set, keep only the commits that changed such
+	// an object. They leave out merge commits, whose changes others made.
+	Paths, Prefixes []string
+}
+
+// Log returns a page of the commits that lead to ref, and whether more follow.
+// It always goes on with the newest commit that it has reached.
+func (r *Repo) Log(ctx context.Context, ref string, q LogQuery) (page []*Commit, more bool, err error) {
+	start, err := r.Resolve(ctx, ref)
+	if err != nil {
+		return nil, false, err
+	}
+	stop := &Commit{}
+	if q.StopAt != "" {
+		if stop, err = r.Resolve(ctx, q.StopAt); err != nil {
+			return nil, false, err
+		}
+	}
+	ranges, err := q.ranges()
+	if err != nil {
+		return nil, false, err
+	}
+	after, skipping := digest.Parse(q.After)
+	if !skipping && q.After != "" {
+		return nil, false, fault.New(fault.Invalid, "after must be a full commit id, not %.80q", q.After)
+	}
+	for c, err := range r.walk(ctx, start, q.FirstParent) {
+		if err != nil || c.Time.Before(q.Since) {
+			return page, false, err
+		}
+		wanted := !skipping
+		if wanted && ranges != nil {
+			if wanted, err = r.touches(ctx, c, ranges); err != nil {
+				return nil, false, err
+			}
+		}
+		if wanted && len(page) == q.Limit {
+			return page, true, nil
+		}
+		if skipping = skipping && c.ID != after; wanted {
+			page = append(page, c)
+		}
+		if c.ID == stop.ID {
+			return page, false, nil
+		}
+	}
+	if skipping {
+		return nil, false, fmt.Errorf("%w: %s is not in the history of %s", ErrCommitNotFound, after, ref)
+	}
+	return page, false, nil
+}
+
+func (q *LogQuery) ranges() (ranges []tree.Range, err error) {
+	if n := len(q.Paths) + len(q.Prefixes); n > maxPrefixes {
+		return nil, fault.New(fault.Invalid, "give %d paths and prefixes at most, not %d", maxPrefixes, n)
+	}
+	for _, path := range q.Paths {
+		ranges = append(ranges, tree.Only(path))
+	}
+	for _, prefix := range q.Prefixes {
+		ranges = append(ranges, tree.Prefix(prefix))
+	}
+	return ranges, nil
+}
+
+// touches reports whether c has one parent, and differs from it in some ranges.
+func (r *Repo) touches(ctx context.Context, c *Commit, ranges []tree.Range) (bool, error) {
+	if len(c.Parents) != 1 {
+		return false, nil
+	}
+	parent, err := r.commit(ctx, c.Parents[0])
+	if err != nil {
+		return false, err
+	}
+	change, err := first(across(ranges, func(paths tree.Range) iter.Seq2[tree.Change, error] {
+		return changes(ctx, r.trees, parent.Tree, c.Tree, paths)
+	}))
+	return change != nil, err
+}
+
+// walk yields start and its ancestors, each once.
+func (r *Repo) walk(ctx context.Context, start *Commit, firstParent bool) iter.Seq2[*Commit, error] {
+	return func(yield func(*Commit, error) bool) {
+		queue, seen := &commitHeap{before: newerFirst}, map[digest.ID]bool{}
+		for queue.push(start); queue.Len() > 0; {
+			c := queue.pop()
+			if !yield(c, nil) {
+				return
+			}
+			for i, id := range c.Parents {
+				if seen[id] || firstParent && i > 0 {
+					continue
+				}
+				parent, err := r.commit(ctx, id)
+				if err = cmp.Or(err, ctx.Err()); err != nil {
+					yield(nil, err)
+					return
+				}
+				seen[id] = true
+				queue.push(parent)
+			}
+		}
+	}
+}
+
+func newerFirst(a, b *Commit) int {
+	return cmp.Or(b.Time.Compare(a.Time), bytes.Compare(b.ID[:], a.ID[:]))
+}
+
+// commitHeap hands out commits in an order. Its exported methods are for
+// package heap.
+type commitHeap struct {
+	commits []*Commit
+	before  func(a, b *Commit) int
+}
+
+func (h *commitHeap) push(c *Commit) { heap.Push(h, c) }
+func (h *commitHeap) pop() *Commit   { return heap.Pop(h).(*Commit) }
+
+func (h *commitHeap) Len() int           { return len(h.commits) }
+func (h *commitHeap) Less(i, j int) bool { return h.before(h.commits[i], h.commits[j]) < 0 }
+func (h *commitHeap) Swap(i, j int)      { h.commits[i], h.commits[j] = h.commits[j], h.commits[i] }
+func (h *commitHeap) Push(c any)         { h.commits = append(h.commits, c.(*Commit)) }
+
+func (h *commitHeap) Pop() any {
+	c := h.commits[len(h.commits)-1]
+	h.commits = h.commits[:len(h.commits)-1]
+	return c
+}

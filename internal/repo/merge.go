@@ -1,0 +1,163 @@
+package repo
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+
+	"varve.example/varve/internal/digest"
+	"varve.example/varve/internal/fault"
+	"varve.example/varve/internal/kv"
+	"varve.example/varve/internal/tree"
+)
+
+// Side is the side that wins a conflict.
+type Side string
+
+// The sides.
+const (
+	SourceSide Side = "source"
+	DestSide   Side = "dest"
+)
+
+// Resolution says how to decide conflicts. The winner may be a deletion.
+type Resolution struct {
+	Paths   map[string]Side
+	Default Side // for the other paths; empty to refuse
+}
+
+func (how Resolution) check() error {
+	for path, side := range how.Paths {
+		if side != SourceSide && side != DestSide {
+			return fault.New(fault.Invalid, "invalid resolution %.40q for %s: use source or dest", side, path)
+		}
+	}
+	return nil
+}
+
+var errConflict = errors.New("conflict")
+
+// decide merges the three entries of one path, or returns errConflict.
+func (how Resolution) decide(path string, base, source, dest []byte) ([]byte, error) {
+	switch side := cmp.Or(how.Paths[path], how.Default); {
+	case same(source, base), same(source, dest):
+		return dest, nil
+	case same(dest, base), side == SourceSide:
+		return source, nil
+	case side == DestSide:
+		return dest, nil
+	}
+	return nil, errConflict
+}
+
+// merge returns the merged tree, or a *ConflictError.
+func (how Resolution) merge(ctx context.Context, trees *tree.Forest, sink tree.Sink, base, source, dest digest.ID) (digest.ID, error) {
+	root, err := trees.Merge(ctx, sink, base, source, dest, how.decide)
+	if errors.Is(err, errConflict) {
+		_, err = how.preview(ctx, trees, base, source, dest)
+	}
+	return root, err
+}
+
+// Summary counts the objects that a merge changes on its destination.
+type Summary struct {
+	Added, Removed, Changed int
+}
+
+// preview says what merge would do, and builds nothing.
+func (how Resolution) preview(ctx context.Context, trees *tree.Forest, base, source, dest digest.ID) (s Summary, err error) {
+	conflicts := &ConflictError{}
+	for c, err := range incoming(ctx, trees, base, source, dest, tree.Range{}) {
+		if err != nil {
+			return Summary{}, err
+		}
+		switch side := cmp.Or(how.Paths[c.Key], how.Default); {
+		case c.conflict && side == "":
+			conflicts.add(c.Key)
+		case c.conflict && side == DestSide:
+		case c.Old == nil:
+			s.Added++
+		case c.New == nil:
+			s.Removed++
+		default:
+			s.Changed++
+		}
+	}
+	if conflicts.Total > 0 {
+		return s, conflicts
+	}
+	return s, nil
+}
+
+// Merge describes a merge of a ref into a branch.
+type Merge struct {
+	Source, Dest string
+	Resolution
+	// Squash leaves the source out of the new commit's parents.
+	Squash bool
+	Note   Note
+}
+
+// Merge makes a commit on the destination that has the source's changes since
+// their merge base too. It never fast-forwards. If the two changed an object in
+// different ways, and m does not decide it, it returns a *ConflictError.
+func (r *Repo) Merge(ctx context.Context, m Merge) (*Commit, error) {
+	source, err := r.Resolve(ctx, m.Source)
+	if err = cmp.Or(m.check(), err); err != nil {
+		return nil, err
+	}
+	strategy := "default"
+	if m.Default != "" {
+		strategy = string(m.Default) + "-wins"
+	}
+	note := m.Note.with(fmt.Sprintf("Merge '%s' into '%s'", m.Source, m.Dest), map[string]string{".lakefs.merge.strategy": strategy})
+	c, err := r.rewrite(ctx, m.Dest, note, func(ctx context.Context, l *landing, mv *move) error {
+		base, err := history{l.commit, l.trees, l.nodes}.baseTree(ctx, source, l.head)
+		if err == nil {
+			err = mustChange(ctx, l.trees, base, source.Tree, note)
+		}
+		if err != nil {
+			return err
+		}
+		if mv.uses = []*Commit{source}; !m.Squash {
+			mv.merged = source
+		}
+		mv.tree, err = m.merge(ctx, l.trees, l.nodes, base, source.Tree, mv.tree)
+		return err
+	})
+	return c, about(err, "merge %s into %s", m.Source, m.Dest)
+}
+
+// PreviewMerge returns what Merge would change, or the error that it would
+// return, and changes nothing.
+func (r *Repo) PreviewMerge(ctx context.Context, m Merge) (s Summary, err error) {
+	source, err := r.Resolve(ctx, m.Source)
+	if err = cmp.Or(m.check(), err); err != nil {
+		return s, err
+	}
+	scratch, trees := r.draft()
+	defer scratch.Close(ctx)
+	err = r.read(ctx, func(snap kv.Reader) error {
+		state, err := r.readState(ctx, snap, m.Dest)
+		if err != nil {
+			return err
+		}
+		if err := r.viewOf(snap, m.Dest, state).mustBeClean(ctx, state.tree); err != nil {
+			return err
+		}
+		dest, err := r.commit(ctx, state.head)
+		if err != nil {
+			return err
+		}
+		base, err := history{r.commit, trees, scratch}.baseTree(ctx, source, dest)
+		if err == nil {
+			err = mustChange(ctx, trees, base, source.Tree, m.Note)
+		}
+		if err == nil {
+			s, err = m.preview(ctx, trees, base, source.Tree, dest.Tree)
+		}
+		return err
+	})
+	return s, about(err, "merge %s into %s", m.Source, m.Dest)
+}

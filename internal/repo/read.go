@@ -1,0 +1,89 @@
+package repo
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"iter"
+
+	"varve.example/varve/internal/fault"
+	"varve.example/varve/internal/kv"
+	"varve.example/varve/internal/store"
+	"varve.example/varve/internal/tree"
+)
+
+// Object is an item of a listing. Entry is nil for a common prefix.
+type Object struct {
+	Path string
+	*Entry
+}
+
+// Source names an object.
+type Source struct {
+	Ref, Path string
+}
+
+// Stat returns the object at path.
+func (r *Repo) Stat(ctx context.Context, ref, path string) (e *Entry, err error) {
+	err = r.read(ctx, func(snap kv.Reader) error {
+		e, err = r.stat(ctx, snap, Source{ref, path})
+		return err
+	})
+	return e, err
+}
+
+func (r *Repo) stat(ctx context.Context, snap kv.Reader, at Source) (*Entry, error) {
+	if err := checkPath(at.Path); err != nil {
+		return nil, err
+	}
+	v, err := r.view(ctx, snap, at.Ref)
+	if err != nil {
+		return nil, err
+	}
+	value, err := v.get(ctx, at.Path)
+	if err != nil {
+		return nil, about(err, "read %s/%s", at.Ref, at.Path)
+	}
+	if value == nil {
+		return nil, fmt.Errorf("%w: %s/%s", ErrObjectNotFound, at.Ref, at.Path)
+	}
+	return decodeEntry(at.Path, value)
+}
+
+// Read writes length bytes of an object, from offset on, to w. It writes only
+// what it has checked.
+func (r *Repo) Read(ctx context.Context, w io.Writer, o Object, offset, length int64) error {
+	if o.Plain != nil {
+		return fault.New(fault.Unsupported, "%s is a plain object, which this server cannot read", o.Path)
+	}
+	return about(r.data.Read(ctx, w, o.Content, offset, length), "read %s", o.Path)
+}
+
+// List returns a page of the objects at a ref, and whether more follow.
+func (r *Repo) List(ctx context.Context, ref string, p Page) (objects []Object, more bool, err error) {
+	err = r.read(ctx, func(snap kv.Reader) error {
+		v, err := r.view(ctx, snap, ref)
+		if err != nil {
+			return err
+		}
+		objects, more, err = collect(p,
+			func(paths tree.Range) iter.Seq2[tree.Entry, error] { return v.scan(ctx, paths) },
+			func(e tree.Entry) string { return e.Key },
+			func(path string, found *tree.Entry) (o Object, err error) {
+				if o.Path = path; found != nil {
+					o.Entry, err = decodeEntry(path, found.Value)
+				}
+				return o, err
+			})
+		return about(err, "list %s/%s", ref, p.Prefix)
+	})
+	return objects, more, err
+}
+
+// hintFrom points a write at an entry's content, if it has one in the store.
+func hintFrom(e *Entry, offset int64) store.Hint {
+	if e == nil || e.Plain != nil {
+		return store.Hint{}
+	}
+	return store.Hint{Content: e.Content, Offset: offset}
+}

@@ -1,0 +1,137 @@
+package repo
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	"varve.example/varve/internal/codec"
+	"varve.example/varve/internal/digest"
+	"varve.example/varve/internal/fault"
+	"varve.example/varve/internal/keyspace"
+	"varve.example/varve/internal/kv"
+	"varve.example/varve/internal/store"
+	"varve.example/varve/internal/tree"
+)
+
+// Layout is how a repository stores the files that are written to it.
+type Layout string
+
+// The layouts.
+const (
+	Packed Layout = "packed" // cut into chunks, deduplicated and compressed
+	Plain  Layout = "plain"  // each as one ordinary object
+)
+
+// Info is a repository's settings. Its row is
+//
+//	token | token of its store | time created | bytes default branch | bytes layout
+//	| bytes storage namespace | read-only (1 byte) | map metadata
+type Info struct {
+	Name          string
+	Created       time.Time
+	DefaultBranch string
+	Layout        Layout
+	Namespace     string // as the client gave it
+	ReadOnly      bool
+	Metadata      map[string]string
+
+	id, store digest.Token
+}
+
+const maxNamespace = 1024
+
+// normalize fills in the defaults of a new repository, and checks it.
+func (i *Info) normalize() error {
+	i.DefaultBranch, i.Layout = cmp.Or(i.DefaultBranch, "main"), cmp.Or(i.Layout, Packed)
+	switch {
+	case i.Layout == Plain:
+		return fault.New(fault.Unsupported, "this server cannot create repositories of the plain layout; use packed")
+	case i.Layout != Packed:
+		return fault.New(fault.Invalid, "invalid layout %.40q: use packed or plain", i.Layout)
+	case len(i.Namespace) > maxNamespace:
+		return fault.New(fault.Invalid, "a storage namespace may have %d bytes at most", maxNamespace)
+	}
+	return cmp.Or(checkRepoName(i.Name), checkBranchName(i.DefaultBranch))
+}
+
+func (i *Info) encode() []byte {
+	var w codec.Writer
+	w.Token(i.id)
+	w.Token(i.store)
+	w.Time(i.Created)
+	w.Text(i.DefaultBranch)
+	w.Text(string(i.Layout))
+	w.Text(i.Namespace)
+	w.Bool(i.ReadOnly)
+	w.Map(i.Metadata)
+	return w
+}
+
+func decodeInfo(name string, row []byte) (Info, error) {
+	r := codec.NewReader(row)
+	info := Info{
+		Name: name, id: r.Token(), store: r.Token(), Created: r.Time(), DefaultBranch: r.Text(),
+		Layout: Layout(r.Text()), Namespace: r.Text(), ReadOnly: r.Bool(), Metadata: r.Map(),
+	}
+	return info, r.Done("the row of repository " + name)
+}
+
+// getter is a database, a snapshot or a transaction.
+type getter interface {
+	Get(ctx context.Context, key []byte) ([]byte, error)
+}
+
+func readInfo(ctx context.Context, from getter, name string) (Info, error) {
+	row, err := from.Get(ctx, keyspace.Repos.Key([]byte(name)))
+	if err != nil {
+		return Info{}, err
+	}
+	if row == nil {
+		return Info{}, fmt.Errorf("%w: %.80s", ErrRepoNotFound, name)
+	}
+	return decodeInfo(name, row)
+}
+
+// Repo is a handle on one repository. It is cheap, and safe for concurrent use.
+type Repo struct {
+	Info
+	c     *Catalog
+	data  store.Store
+	trees *tree.Forest
+}
+
+func (c *Catalog) repo(info Info) *Repo {
+	data := c.stores.Open(info.store)
+	return &Repo{info, c, data, c.nodes.Forest(info.store, data)}
+}
+
+// key returns the key of one of the repository's rows.
+func (r *Repo) key(table keyspace.Table, rest []byte) []byte { return table.Key(r.id[:], rest) }
+
+// exists checks that the repository has not been deleted, or replaced by another
+// of its name. Every transaction starts with it.
+func (r *Repo) exists(ctx context.Context, from getter) error {
+	info, err := readInfo(ctx, from, r.Name)
+	if err == nil && info.id != r.id {
+		return fmt.Errorf("%w: %s", ErrRepoNotFound, r.Name)
+	}
+	return err
+}
+
+// update runs a transaction on the repository until it commits.
+func (r *Repo) update(ctx context.Context, fn func(*kv.Txn) error) error {
+	return kv.Update(ctx, r.c.db, func(tx *kv.Txn) error {
+		if err := r.exists(ctx, tx); err != nil {
+			return err
+		}
+		return fn(tx)
+	})
+}
+
+// draft returns a new draft, and the forest that can read its nodes too.
+func (r *Repo) draft() (*store.Draft, *tree.Forest) {
+	d := r.data.NewDraft()
+	return d, r.c.nodes.Forest(r.store, d)
+}

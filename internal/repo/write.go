@@ -1,0 +1,247 @@
+package repo
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+
+	"varve.example/varve/internal/digest"
+	"varve.example/varve/internal/fault"
+	"varve.example/varve/internal/kv"
+	"varve.example/varve/internal/store"
+)
+
+// MaxDeletes is the most paths that one call may delete.
+const MaxDeletes = 1000
+
+// Condition is what a write demands of the object that it replaces. The check
+// and the write are one atomic step.
+type Condition struct {
+	Absent bool   // there must be none
+	ETag   string // there must be one, with this ETag unless that is "*"
+}
+
+func (c Condition) check(path string, e *Entry) error {
+	switch {
+	case c.Absent && e != nil:
+		return fmt.Errorf("%w: %s exists already", ErrPrecondition, path)
+	case c.ETag != "" && e == nil:
+		return fmt.Errorf("%w: %s", ErrObjectNotFound, path)
+	case c.ETag != "" && c.ETag != "*" && c.ETag != e.ETag:
+		return fmt.Errorf("%w: %s has the ETag %s", ErrPrecondition, path, e.ETag)
+	}
+	return nil
+}
+
+// stager writes staging rows in one transaction.
+type stager struct {
+	r      *Repo
+	tx     *kv.Txn
+	branch string
+	stage  stage
+}
+
+// stageIn prepares to write to a branch in tx. The transaction depends on the
+// branch's open generation, so no write lands in one that has been sealed.
+func (r *Repo) stageIn(ctx context.Context, tx *kv.Txn, branch string) (*stager, error) {
+	s, err := r.readStage(ctx, tx, branch)
+	if err == nil && s.open.IsZero() {
+		_, err = r.readBranch(ctx, tx, branch)
+		s.open = digest.NewToken()
+		r.putStage(tx, branch, s)
+	}
+	return &stager{r, tx, branch, s}, err
+}
+
+func (r *Repo) staging(ctx context.Context, branch string, fn func(*stager) error) error {
+	return r.update(ctx, func(tx *kv.Txn) error {
+		s, err := r.stageIn(ctx, tx, branch)
+		if err != nil {
+			return err
+		}
+		return fn(s)
+	})
+}
+
+// beneath returns what path has under the open generation. The transaction then
+// depends on the head too, as a commit moves rows from above to beneath.
+func (s *stager) beneath(ctx context.Context, path string) ([]byte, error) {
+	b, err := s.r.readBranch(ctx, s.tx, s.branch)
+	if err != nil {
+		return nil, err
+	}
+	v := s.r.viewOf(s.tx.Unchecked(), s.branch, branchState{b, s.stage})
+	v.generations = v.generations[1:]
+	return v.get(ctx, path)
+}
+
+// current returns the object at path, or nil, and makes the transaction depend on it.
+func (s *stager) current(ctx context.Context, path string) (*Entry, error) {
+	value, err := s.tx.Get(ctx, s.r.stagedKey(s.stage.open, path))
+	if value == nil && err == nil {
+		value, err = s.beneath(ctx, path)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return decodeEntry(path, stagedEntry(value))
+}
+
+func (s *stager) check(ctx context.Context, path string, c Condition) error {
+	if c == (Condition{}) {
+		return nil
+	}
+	old, err := s.current(ctx, path)
+	if err != nil {
+		return err
+	}
+	return c.check(path, old)
+}
+
+func (s *stager) put(ctx context.Context, path string, e *Entry, c Condition) error {
+	if err := s.check(ctx, path, c); err != nil {
+		return err
+	}
+	s.tx.Put(s.r.stagedKey(s.stage.open, path), e.encode())
+	return nil
+}
+
+// remove leaves a tombstone only if there is something beneath for it to hide.
+func (s *stager) remove(ctx context.Context, path string) error {
+	old, err := s.beneath(ctx, path)
+	if key := s.r.stagedKey(s.stage.open, path); old != nil {
+		s.tx.Put(key, nil)
+	} else {
+		s.tx.Delete(key)
+	}
+	return err
+}
+
+// Body is the bytes of a new object or part.
+type Body struct {
+	io.Reader
+	// Verify, if set, is called once all bytes are read, with their MD5. It
+	// returns the checksum to store, or an error that stops the write.
+	Verify func(md5 []byte) (Checksum, error)
+}
+
+// write adds the body to a draft.
+func (b Body) write(ctx context.Context, d *store.Draft, hint func() (store.Hint, error)) (w store.Written, c Checksum, err error) {
+	if w, err = d.Write(ctx, b.Reader, hint); err == nil && b.Verify != nil {
+		c, err = b.Verify(w.MD5[:])
+	}
+	return w, c, err
+}
+
+// previous returns the object that a write to a branch would replace now, or nil.
+func (r *Repo) previous(ctx context.Context, branch, path string) (e *Entry, err error) {
+	err = r.read(ctx, func(snap kv.Reader) error {
+		s, err := r.readState(ctx, snap, branch)
+		if err != nil {
+			return err
+		}
+		value, err := r.viewOf(snap, branch, s).get(ctx, path)
+		if err == nil {
+			e, err = decodeEntry(path, value)
+		}
+		return err
+	})
+	return e, err
+}
+
+// Put writes an object to a branch's uncommitted changes.
+func (r *Repo) Put(ctx context.Context, branch, path string, body Body, a Attributes, c Condition) (*Entry, error) {
+	if err := cmp.Or(checkPath(path), a.check()); err != nil {
+		return nil, err
+	}
+	d := r.data.NewDraft()
+	defer d.Close(ctx)
+	written, checksum, err := body.write(ctx, d, func() (store.Hint, error) {
+		// A large write that is bound to fail is refused before it is read.
+		old, err := r.previous(ctx, branch, path)
+		if err != nil {
+			return store.Hint{}, err
+		}
+		return hintFrom(old, 0), c.check(path, old)
+	})
+	if err == nil {
+		err = d.Finish(ctx)
+	}
+	if err != nil {
+		return nil, err
+	}
+	e := newEntry(written, a, checksum)
+	err = r.staging(ctx, branch, func(s *stager) error {
+		if err := s.put(ctx, path, e, c); err != nil {
+			return err
+		}
+		return d.Publish(ctx, s.tx)
+	})
+	return e, err
+}
+
+// Copy stages, at path, an object of the same repository. It moves no bytes.
+// edit, if set, may change the copy's attributes, or refuse the source.
+func (r *Repo) Copy(ctx context.Context, from Source, branch, path string, edit func(*Entry) error, c Condition) (e *Entry, err error) {
+	if err := checkPath(path); err != nil {
+		return nil, err
+	}
+	err = r.staging(ctx, branch, func(s *stager) error {
+		if from.Ref == branch { // a copy onto itself must not undo a write that it missed
+			if _, err := s.current(ctx, from.Path); err != nil {
+				return err
+			}
+		}
+		if e, err = r.stat(ctx, s.tx.Unchecked(), from); err == nil && edit != nil {
+			err = edit(e)
+		}
+		if err != nil {
+			return err
+		}
+		e.touch()
+		return cmp.Or(e.check(), s.put(ctx, path, e, c), r.data.Keep(ctx, s.tx, e.roots()...))
+	})
+	return e, err
+}
+
+// Amend changes the attributes of an object on a branch, and nothing else of it.
+func (r *Repo) Amend(ctx context.Context, branch, path string, edit func(*Attributes)) error {
+	if err := checkPath(path); err != nil {
+		return err
+	}
+	return r.staging(ctx, branch, func(s *stager) error {
+		e, err := s.current(ctx, path)
+		if err != nil {
+			return err
+		}
+		if e == nil {
+			return fmt.Errorf("%w: %s/%s", ErrObjectNotFound, branch, path)
+		}
+		edit(&e.Attributes)
+		return cmp.Or(e.check(), s.put(ctx, path, e, Condition{}))
+	})
+}
+
+// Remove deletes objects from a branch, all at once, if each meets c. A path
+// without an object is no error.
+func (r *Repo) Remove(ctx context.Context, branch string, paths []string, c Condition) error {
+	if len(paths) > MaxDeletes {
+		return fault.New(fault.Invalid, "one request may delete %d paths, not %d", MaxDeletes, len(paths))
+	}
+	err := r.staging(ctx, branch, func(s *stager) error {
+		for _, path := range paths {
+			if checkPath(path) != nil {
+				continue // no object can be there
+			}
+			if err := cmp.Or(s.check(ctx, path, c), s.remove(ctx, path)); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	if err == nil {
+		r.addLitter(branch, len(paths))
+	}
+	return err
+}

@@ -1,0 +1,170 @@
+package store
+
+import (
+	"context"
+	"fmt"
+	"io"
+
+	"varve.example/varve/internal/fault"
+	"varve.example/varve/internal/keyspace"
+)
+
+const (
+	// readWindow is how much of a content is fetched and checked at once.
+	readWindow = 2 << 20
+	// readAhead is how many windows are fetched while one is being sent.
+	readAhead = 3
+	// maxNesting bounds lists of lists. A multipart upload of long parts has two.
+	maxNesting = 8
+)
+
+// walk calls visit for each page of c that has bytes in [from, to), with those
+// bounds relative to the page. They may lie outside it.
+func (s Store) walk(ctx context.Context, c Content, from, to int64, depth int, visit func(c Content, page location, from, to int64) error) error {
+	if max(from, 0) >= min(to, c.Size) {
+		return nil
+	}
+	loc, err := s.location(ctx, keyspace.Manifests, "content", c.ID)
+	if err != nil {
+		return err
+	}
+	if loc.size() != c.Size || depth > maxNesting || loc.children != nil && join(loc.children) != c {
+		return errMismatch(c)
+	}
+	if loc.children == nil {
+		return visit(c, loc, from, to)
+	}
+	for _, child := range loc.children {
+		if err := s.walk(ctx, child, from, to, depth+1, visit); err != nil {
+			return err
+		}
+		from, to = from-child.Size, to-child.Size
+	}
+	return nil
+}
+
+func errMismatch(c Content) error {
+	return fault.New(fault.Damaged, "content %s is damaged: its manifest does not match its id", c.ID)
+}
+
+// Parts returns the contents that c was joined from, or nil if it was not.
+func (s Store) Parts(ctx context.Context, c Content) ([]Content, error) {
+	loc, err := s.location(ctx, keyspace.Manifests, "content", c.ID)
+	if err == nil && loc.children != nil && join(loc.children) != c {
+		return nil, errMismatch(c)
+	}
+	return loc.children, err
+}
+
+// Read writes length bytes of c, from offset on, to w. It writes only what it
+// has checked, so after an error w holds a correct start of them.
+func (s Store) Read(ctx context.Context, w io.Writer, c Content, offset, length int64) error {
+	if offset < 0 || length < 0 || length > c.Size-offset {
+		return fmt.Errorf("store: %d bytes at %d are outside a content of %d", length, offset, c.Size)
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	r := &reader{ctx: ctx, s: s, out: w, next: &window{}}
+	if err := s.walk(ctx, c, offset, offset+length, 0, r.plan); err != nil {
+		return err
+	}
+	if len(r.ahead) == 0 { // the common small read needs no goroutine
+		if err := r.next.fetch(ctx, s); err != nil {
+			return err
+		}
+		return r.next.send(w)
+	}
+	r.launch()
+	for len(r.ahead) > 0 {
+		if err := r.sendOldest(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// reader turns pages into windows, and keeps a few of them under way.
+type reader struct {
+	ctx   context.Context
+	s     Store
+	out   io.Writer
+	next  *window // being planned
+	ahead []fetching
+}
+
+type fetching struct {
+	*window
+	done chan error
+}
+
+func (r *reader) plan(c Content, page location, from, to int64) error {
+	if page.inline != nil {
+		if smallID(page.inline) != c.ID {
+			return errMismatch(c)
+		}
+		return r.add(piece{data: page.inline}, c.Size, from, to)
+	}
+	whole := from <= 0 && to >= c.Size
+	var hashes chunkList
+	for _, e := range page.extents {
+		if from >= e.size || to <= 0 {
+			from, to = from-e.size, to-e.size
+			continue
+		}
+		p, err := r.s.openPack(r.ctx, e.pack)
+		if err != nil {
+			return err
+		}
+		chunks, err := p.chunks(e)
+		for i := 0; err == nil && i < len(chunks); i++ {
+			size := int64(chunks[i].Size)
+			err = r.add(piece{pack: p, chunk: &chunks[i]}, size, from, to)
+			if from, to = from-size, to-size; whole {
+				hashes.add(chunks[i].ID)
+			}
+		}
+		if err != nil {
+			return err
+		}
+	}
+	// The rows and footers have checksums of their own; this catches a manifest
+	// that was wrong when it was written, before its last window is sent.
+	if whole && hashes.id() != c.ID {
+		return errMismatch(c)
+	}
+	return nil
+}
+
+// add plans what lies in [from, to) of a piece of the given size.
+func (r *reader) add(p piece, size, from, to int64) error {
+	if p.from, p.to = max(from, 0), min(to, size); p.from >= p.to {
+		return nil
+	}
+	if r.next.size >= readWindow {
+		if r.launch(); len(r.ahead) > readAhead {
+			if err := r.sendOldest(); err != nil {
+				return err
+			}
+		}
+	}
+	r.next.pieces = append(r.next.pieces, p)
+	r.next.size += size
+	return nil
+}
+
+// launch starts to fetch the planned window. If the read ends early the
+// goroutine is cancelled, and its buffers are left to the garbage collector.
+func (r *reader) launch() {
+	f := fetching{r.next, make(chan error, 1)}
+	r.next, r.ahead = &window{}, append(r.ahead, f)
+	go func() { f.done <- f.fetch(r.ctx, r.s) }()
+}
+
+func (r *reader) sendOldest() error {
+	f := r.ahead[0]
+	r.ahead = r.ahead[1:]
+	if err := <-f.done; err != nil {
+		return err
+	}
+	return f.send(r.out)
+}

@@ -1,0 +1,93 @@
+package store
+
+import (
+	"bytes"
+	"context"
+	"iter"
+
+	"varve.example/varve/internal/codec"
+	"varve.example/varve/internal/digest"
+	"varve.example/varve/internal/keyspace"
+	"varve.example/varve/internal/kv"
+)
+
+// Spill moves the bytes that rows hold into packs. rows, in key order, are the
+// shipper's snapshot of what changed; those of other tables are passed over.
+// Spill writes through db, and returns the rows that the journal must record in
+// place of the snapshot's: the new locations and their packs. The packs are
+// durable when it returns, but what it wrote to db may not be yet.
+func (s *Stores) Spill(ctx context.Context, db kv.Store, rows iter.Seq2[kv.Pair, error]) (moved []kv.Pair, err error) {
+	through := *s
+	through.db = db
+	var d *Draft
+	var group []byte // the table and store of d's rows: nodes and contents get separate packs
+	finish := func() error {
+		if d == nil {
+			return nil
+		}
+		defer func() { d.Close(ctx); d = nil }()
+		done, err := d.spill(ctx)
+		moved = append(moved, done...)
+		return err
+	}
+	for row, err := range rows {
+		if err != nil {
+			return nil, err
+		}
+		table := keyspace.Table(row.Key[0])
+		if table != keyspace.Nodes && table != keyspace.Manifests || !isInline(row.Value) {
+			continue
+		}
+		key := codec.NewReader(row.Key[1:])
+		store, id := key.Token(), key.ID()
+		if d == nil || !bytes.HasPrefix(row.Key, group) || d.size > maxPending {
+			if err := finish(); err != nil {
+				return nil, err
+			}
+			d, group = through.Open(store).NewDraft(), table.Key(store[:])
+		}
+		pending := pendingRow{table, id, location{inline: row.Value[1:]}}
+		d.rows, d.size = append(d.rows, pending), d.size+pending.footprint()
+	}
+	err = finish()
+	return moved, err
+}
+
+// spill packs the pending rows, which are in the database already, and points
+// those at the packs that nobody has replaced or removed meanwhile.
+func (d *Draft) spill(ctx context.Context) (moved []kv.Pair, err error) {
+	if err := d.packInline(ctx); err != nil {
+		return nil, err
+	}
+	if err := d.closePack(); err != nil {
+		return nil, err
+	}
+	packs := map[digest.Token]bool{}
+	for id := range d.packs {
+		packs[id] = true
+	}
+	err = d.s.lazily(ctx, func(tx *kv.Txn) error {
+		moved = nil
+		for _, row := range d.rows {
+			packed := kv.Pair{Key: d.s.key(row.table, row.id[:]), Value: row.encode()}
+			moved = append(moved, packed)
+			if now, err := tx.Get(ctx, packed.Key); err != nil {
+				return err
+			} else if isInline(now) {
+				tx.Put(packed.Key, packed.Value)
+			}
+		}
+		if err := d.holdAll(ctx, tx, packs); err != nil {
+			return err
+		}
+		for id := range packs {
+			_, stored, err := d.s.packRow(ctx, tx, id)
+			if err != nil {
+				return err
+			}
+			moved = append(moved, kv.Pair{Key: d.s.key(keyspace.Packs, id[:]), Value: stored})
+		}
+		return nil
+	})
+	return moved, err
+}

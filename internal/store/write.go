@@ -1,0 +1,224 @@
+package store
+
+import (
+	"context"
+	"crypto/md5"
+	"errors"
+	"io"
+	"slices"
+	"time"
+
+	"varve.example/varve/internal/chunker"
+	"varve.example/varve/internal/digest"
+	"varve.example/varve/internal/fault"
+	"varve.example/varve/internal/keyspace"
+	"varve.example/varve/internal/kv"
+)
+
+const (
+	// MaxContent is the largest content, as on S3.
+	MaxContent = 5 << 40
+	// maxSmall is the largest content that is one chunk whatever its bytes, and
+	// that travels through the database. It is part of the stored format.
+	maxSmall = 64 << 10
+	// pageChunks is how many chunks a manifest lists. A longer stream is a list
+	// of such pages. It is part of the stored format.
+	pageChunks = 4096
+	// writeWindow is how much of a stream is looked at before any of it is
+	// written, so that a match found late in it serves its start too.
+	writeWindow = 4 << 20
+)
+
+var errTooLarge = fault.New(fault.TooLarge, "a file may have 5 TiB at most")
+
+// Hint points at data that a new content probably shares chunks with.
+type Hint struct {
+	Content       // usually the path's previous version
+	Offset  int64 // where in it the new content starts
+}
+
+// Written describes a content that was added to a draft.
+type Written struct {
+	Content
+	MD5 [md5.Size]byte
+}
+
+// Write adds all of r as a content. hint, which may be nil, is called only if
+// the content is large enough to be cut. An error from it or from r is returned
+// as it is.
+func (d *Draft) Write(ctx context.Context, r io.Reader, hint func() (Hint, error)) (Written, error) {
+	buf := getBuffer(maxSmall + 1)
+	defer putBuffer(buf)
+	n, err := fill(r, buf)
+	if err != nil {
+		return Written{}, err
+	}
+	if n <= maxSmall {
+		data := buf[:n]
+		w := Written{Content{smallID(data), int64(n)}, md5.Sum(data)}
+		if n == 0 {
+			return w, nil // nobody ever looks for the manifest of nothing
+		}
+		return w, d.add(ctx, pendingRow{keyspace.Manifests, w.ID, location{inline: slices.Clone(data)}})
+	}
+	s := &stream{matcher: matcher{d: d}}
+	if hint != nil {
+		if s.hint, err = hint(); err != nil {
+			return Written{}, err
+		}
+	}
+	return s.write(ctx, buf, r)
+}
+
+// fill reads until buf is full or r ends. Unlike io.ReadFull it tells the end
+// of r from r's own io.ErrUnexpectedEOF, by which a body is cut short.
+func fill(r io.Reader, buf []byte) (n int, err error) {
+	for n < len(buf) && err == nil {
+		var got int
+		got, err = r.Read(buf[n:])
+		n += got
+	}
+	if err == io.EOF { //nolint:errorlint // only the bare value is a clean end
+		err = nil
+	}
+	return n, err
+}
+
+// stream writes one content that is cut into chunks.
+type stream struct {
+	matcher
+	size    int64
+	pages   []Content
+	hashes  chunkList // of the open page
+	extents []extent  // of the open page
+}
+
+// write consumes head and then r, a window at a time.
+func (s *stream) write(ctx context.Context, head []byte, r io.Reader) (Written, error) {
+	buf := getBuffer(writeWindow)
+	defer putBuffer(buf)
+	sum := newAsyncMD5()
+	defer sum.stop()
+	n := copy(buf, head)
+	sum.add(buf[:n])
+	for last := false; !last; {
+		for !last && n < len(buf) {
+			piece := buf[n:min(n+chunker.Max, len(buf))]
+			got, err := fill(r, piece)
+			if err != nil {
+				return Written{}, err
+			}
+			sum.add(piece[:got])
+			n, last = n+got, got < len(piece)
+		}
+		used, err := s.window(ctx, buf[:n], last)
+		if err != nil {
+			return Written{}, err
+		}
+		sum.wait()
+		n = copy(buf, buf[used:n])
+	}
+	if err := s.endPage(ctx); err != nil {
+		return Written{}, err
+	}
+	if len(s.pages) == 1 {
+		return Written{s.pages[0], sum.result()}, nil
+	}
+	c := join(s.pages)
+	return Written{c, sum.result()}, s.d.add(ctx, pendingRow{keyspace.Manifests, c.ID, location{children: s.pages}})
+}
+
+// chunk is a piece of a window.
+type chunk struct {
+	data    []byte
+	id      digest.ID
+	sampled bool
+	// in is the stored pack that holds it at ordinal, if one is to be used.
+	in      *openPack
+	ordinal int
+}
+
+// window stores the whole chunks in data, and returns how many bytes they take.
+func (s *stream) window(ctx context.Context, data []byte, last bool) (used int, err error) {
+	if s.size+int64(len(data)) > MaxContent {
+		return 0, errTooLarge
+	}
+	var chunks []chunk
+	for rest := data; len(rest) >= chunker.Max || last && len(rest) > 0; rest = data[used:] {
+		cut := chunker.Cut
+		if s.size == 0 && used == 0 {
+			cut = chunker.CutFirst
+		}
+		c := chunk{data: rest[:cut(rest)]}
+		c.id = digest.Of(c.data)
+		// The first chunk of full size stands for a file too short to have a sample.
+		c.sampled = isSample(c.id) || s.size == 0 && len(chunks) == 1
+		chunks, used = append(chunks, c), used+len(c.data)
+	}
+	if err := errors.Join(s.keepLease(ctx), s.match(ctx, chunks, s.size, last)); err != nil {
+		return 0, err
+	}
+	for i := range chunks {
+		if err := s.put(ctx, &chunks[i]); err != nil {
+			return 0, err
+		}
+	}
+	s.size += int64(used)
+	return used, nil
+}
+
+func (s *stream) keepLease(ctx context.Context) error {
+	d := s.d
+	if d.lease.packs == nil || time.Since(d.lease.renewed) < LeaseLifetime/4 {
+		return ctx.Err()
+	}
+	return d.s.lazily(ctx, func(tx *kv.Txn) error {
+		d.s.renew(tx, &d.lease)
+		return nil
+	})
+}
+
+// put adds a chunk to the open page, and writes it unless it was matched.
+func (s *stream) put(ctx context.Context, c *chunk) (err error) {
+	var e extent
+	if c.in != nil {
+		e = extent{c.in.id, c.ordinal, 1, int64(len(c.data))}
+	} else if e, err = s.writeChunk(ctx, c); err != nil {
+		return err
+	}
+	if n := len(s.extents) - 1; n >= 0 && s.extents[n].pack == e.pack && s.extents[n].first+s.extents[n].count == e.first {
+		s.extents[n].count++
+		s.extents[n].size += e.size
+	} else {
+		s.extents = append(s.extents, e)
+	}
+	if s.hashes.add(c.id); s.hashes.len() == pageChunks {
+		return s.endPage(ctx)
+	}
+	return nil
+}
+
+func (s *stream) writeChunk(ctx context.Context, c *chunk) (extent, error) {
+	d, before := s.d, s.d.open
+	e, err := d.putChunk(ctx, c.id, c.data, true)
+	if err != nil {
+		return extent{}, err
+	}
+	if before != nil && before != d.open {
+		s.consider(&openPack{before.id, d.packs[before.id].row, before.Index()})
+	}
+	if held := d.packs[e.pack]; c.sampled {
+		held.samples = append(held.samples, d.s.sampleKey(c.id))
+	}
+	return e, nil
+}
+
+func (s *stream) endPage(ctx context.Context) error {
+	if s.extents == nil {
+		return nil
+	}
+	row := pendingRow{keyspace.Manifests, s.hashes.id(), location{extents: s.extents}}
+	s.pages = append(s.pages, Content{row.id, row.size()})
+	s.hashes, s.extents = s.hashes[:0], nil
+	return s.d.add(ctx, row)
+}
