@@ -1,0 +1,92 @@
+package api
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"net/http"
+	"strings"
+
+	"github.com/danielgtaylor/huma/v2"
+
+	"varve.example/varve/internal/fault"
+	"varve.example/varve/internal/repo"
+	"varve.example/varve/internal/wire"
+)
+
+// statuses avoids 500 and 503 for what would fail again, as clients retry those.
+var statuses = map[fault.Kind]int{
+	fault.Internal:        http.StatusInternalServerError,
+	fault.Invalid:         http.StatusBadRequest,
+	fault.TooLarge:        http.StatusRequestEntityTooLarge,
+	fault.Unauthenticated: http.StatusUnauthorized,
+	fault.Forbidden:       http.StatusForbidden,
+	fault.NotFound:        http.StatusNotFound,
+	fault.Conflict:        http.StatusConflict,
+	fault.Precondition:    http.StatusPreconditionFailed,
+	fault.Unsupported:     http.StatusNotImplemented,
+	fault.Damaged:         http.StatusBadGateway,
+	fault.NoSpace:         http.StatusInsufficientStorage,
+	fault.Unavailable:     http.StatusServiceUnavailable,
+}
+
+// failure is an error as huma sends it.
+type failure struct {
+	Body
+	status int
+}
+
+// Body is embedded under this name, as failure has a method named Error.
+type Body = wire.Error
+
+func (f *failure) Error() string  { return f.Message }
+func (f *failure) GetStatus() int { return f.status }
+
+// newRequestError words what huma itself finds wrong with a request.
+func newRequestError(status int, message string, causes ...error) huma.StatusError {
+	var details []string
+	for _, err := range causes[:min(len(causes), 5)] {
+		var detail *huma.ErrorDetail
+		if errors.As(err, &detail) { // without its value, which may be the whole body
+			details = append(details, strings.TrimPrefix(detail.Location+": "+detail.Message, ": "))
+		} else if err != nil {
+			details = append(details, err.Error())
+			status = http.StatusBadRequest // the body could not be read
+		}
+	}
+	if status == http.StatusUnprocessableEntity {
+		status, message = http.StatusBadRequest, "invalid request"
+	}
+	if details != nil {
+		message += ": " + strings.Join(details, "; ")
+	}
+	return &failure{Body{Message: message}, status}
+}
+
+// translate gives an error its status, and logs it if the fault is the server's.
+func (a *api) translate(ctx context.Context, what string, err error) *failure {
+	var f *failure
+	if errors.As(err, &f) {
+		return f
+	}
+	f = &failure{Body{Message: err.Error()}, statuses[fault.KindOf(err)]}
+	var conflict *repo.ConflictError
+	if errors.As(err, &conflict) {
+		f.Conflicts, f.ConflictCount = conflict.Paths, conflict.Total
+	}
+	if f.status >= 500 && f.status != http.StatusNotImplemented && ctx.Err() == nil {
+		a.log.Error("a request failed", "request", what, "error", err)
+	}
+	return f
+}
+
+func (a *api) fail(w http.ResponseWriter, r *http.Request, err error) {
+	f := a.translate(r.Context(), r.Method+" "+r.URL.Path, err)
+	writeJSON(w, f.status, f)
+}
+
+func writeJSON(w http.ResponseWriter, status int, body any) {
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(status)
+	_ = json.NewEncoder(w).Encode(body) // fails only if the client has gone
+}

@@ -1,0 +1,79 @@
+package httpio
+
+import (
+	"errors"
+	"io"
+	"net/http"
+	"os"
+	"time"
+
+	"varve.example/varve/internal/fault"
+)
+
+// paceBytes is how much of a request's body must come within the patience.
+const paceBytes = 16 << 10
+
+// The ways in which a request's body can fail.
+var (
+	ErrBodyCutShort = fault.New(fault.Invalid, "the request's body was cut short")
+	ErrBodyTooSlow  = fault.New(fault.Invalid, "the request's body came too slowly")
+)
+
+// Paced drops a client that keeps next waiting too long: patience in all for
+// each 16 KiB of its body, or for one write of the reply. A transfer that keeps
+// moving may take any time.
+func Paced(next http.Handler, patience time.Duration) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		conn := http.NewResponseController(w)
+		if r.Body != http.NoBody {
+			body := &pacedBody{ReadCloser: r.Body, conn: conn, patience: patience, left: patience}
+			r = r.WithContext(r.Context()) // a copy: the server still needs its own Body
+			r.Body = body
+			// The server itself reads the rest of a body that was refused.
+			_ = conn.SetReadDeadline(time.Now().Add(patience))
+		}
+		next.ServeHTTP(&pacedWriter{w, conn, patience}, r)
+	})
+}
+
+type pacedBody struct {
+	io.ReadCloser
+	conn           *http.ResponseController
+	patience, left time.Duration
+	got            int
+	err            error
+}
+
+func (b *pacedBody) Read(p []byte) (n int, _ error) {
+	if b.err != nil {
+		return 0, b.err // past the end, the deadline is the server's again
+	}
+	start := time.Now()
+	_ = b.conn.SetReadDeadline(start.Add(b.left))
+	n, b.err = b.ReadCloser.Read(p)
+	if b.got += n; b.got >= paceBytes {
+		b.got, b.left = 0, b.patience
+	} else {
+		b.left -= time.Since(start)
+	}
+	switch {
+	case errors.Is(b.err, os.ErrDeadlineExceeded):
+		b.err = ErrBodyTooSlow
+	case b.err != nil && !errors.Is(b.err, io.EOF):
+		b.err = ErrBodyCutShort
+	}
+	return n, b.err
+}
+
+type pacedWriter struct {
+	http.ResponseWriter
+	conn     *http.ResponseController
+	patience time.Duration
+}
+
+func (w *pacedWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }
+
+func (w *pacedWriter) Write(p []byte) (int, error) {
+	_ = w.conn.SetWriteDeadline(time.Now().Add(w.patience))
+	return w.ResponseWriter.Write(p)
+}

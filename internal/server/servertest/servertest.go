@@ -1,0 +1,47 @@
+// Package servertest starts real servers for tests, on loopback.
+package servertest
+
+import (
+	"context"
+	"log/slog"
+	"sync"
+	"testing"
+
+	"varve.example/varve/internal/check"
+	"varve.example/varve/internal/server"
+)
+
+// The administrator's keys on every test server.
+const (
+	KeyID  = "VRVATESTKEY"
+	Secret = "test-secret"
+)
+
+// Server is a running server.
+type Server struct {
+	URL, Data string
+	// Stop shuts it down. The end of the test does so too.
+	Stop func()
+}
+
+// Start serves a new data folder.
+func Start(t testing.TB) Server { return StartWith(t, server.Config{Data: t.TempDir()}) }
+
+// StartWith serves c.Data, on a free port and with the test keys.
+func StartWith(t testing.TB, c server.Config) Server {
+	t.Helper()
+	c.Listen, c.AccessKeyID, c.SecretAccessKey = "127.0.0.1:0", KeyID, Secret
+	c.Version, c.Log = "test", slog.New(slog.NewTextHandler(t.Output(), nil))
+	ctx, cancel := context.WithCancel(context.Background())
+	s := check.Value(server.Start(ctx, c))(t)
+	done := make(chan error, 1)
+	go func() { done <- s.Serve(ctx) }()
+	stop := sync.OnceFunc(func() {
+		cancel()
+		if err := <-done; err != nil {
+			t.Errorf("stop the server: %v", err)
+		}
+	})
+	t.Cleanup(stop)
+	return Server{s.URL, c.Data, stop}
+}
