@@ -82,7 +82,7 @@ type deleteInput struct {
 }
 
 func deleteObject(ctx context.Context, w *service.Writer, in *deleteInput) (*none, error) {
-	return nil, w.Remove(ctx, in.Branch, []string{in.Path}, repo.Condition{ETag: httpio.Unquote(in.IfMatch)})
+	return nil, w.Remove(ctx, in.Branch, []string{in.Path}, repo.Condition{ETag: httpio.WantedETag(in.IfMatch)})
 }
 
 type deleteManyInput struct {

@@ -62,7 +62,7 @@ func (a *api) send(w http.ResponseWriter, r *http.Request, f *service.File) erro
 		return nil
 	}
 	status, header := http.StatusOK, httpio.ObjectHeader(f.ETag, f.ContentType, f.Modified)
-	span, result := httpio.ParseRange(r.Header.Get("Range"), f.Size)
+	span, result := httpio.ParseRange(httpio.RangeHeader(r.Header, f.ETag, f.Modified), f.Size)
 	switch result {
 	case httpio.Unsatisfiable, httpio.Malformed:
 		w.Header().Set("Content-Range", httpio.NoRange(f.Size))
@@ -106,7 +106,7 @@ func uploadObject(ctx context.Context, w *service.Writer, in *uploadInput) (*rep
 		}
 		body.Reader, attributes.ContentType = part, httpio.Text(part.Header.Get("Content-Type"))
 	}
-	e, err := w.Put(ctx, in.Branch, in.Path, body, attributes, repo.Condition{Absent: in.IfNoneMatch != "", ETag: httpio.Unquote(in.IfMatch)})
+	e, err := w.Put(ctx, in.Branch, in.Path, body, attributes, repo.Condition{Absent: in.IfNoneMatch != "", ETag: httpio.WantedETag(in.IfMatch)})
 	return replyStats(w.Info, in.Path, e, err)
 }
 

@@ -1,6 +1,7 @@
 package httpio
 
 import (
+	"cmp"
 	"net/http"
 	"strings"
 	"time"
@@ -50,3 +51,16 @@ func Conditions(h http.Header, prefix, etag string, modified time.Time) int {
 	}
 	return http.StatusOK
 }
+
+// RangeHeader returns a request's Range header, or nothing if its If-Range says
+// that the client holds the start of another version.
+func RangeHeader(h http.Header, etag string, modified time.Time) string {
+	if have := h.Get("If-Range"); have != "" && Unquote(have) != etag && have != modified.UTC().Format(http.TimeFormat) {
+		return ""
+	}
+	return h.Get("Range")
+}
+
+// WantedETag returns the ETag that a write's If-Match header asks for. It is
+// empty only if the header is: a header of two quotes must still fail the write.
+func WantedETag(ifMatch string) string { return cmp.Or(Unquote(ifMatch), ifMatch) }

@@ -15,7 +15,7 @@ import (
 // last two keep a browser from running an uploaded page as this server's.
 func ObjectHeader(etag, contentType string, modified time.Time) http.Header {
 	return http.Header{
-		"Etag":                    {Quote(etag)},
+		"ETag":                    {Quote(etag)},
 		"Last-Modified":           {modified.UTC().Format(http.TimeFormat)},
 		"Content-Type":            {contentType},
 		"Accept-Ranges":           {"bytes"},

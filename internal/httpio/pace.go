@@ -5,13 +5,18 @@ import (
 	"io"
 	"net/http"
 	"os"
+	"strings"
 	"time"
 
 	"varve.example/varve/internal/fault"
 )
 
-// paceBytes is how much of a request's body must come within the patience.
-const paceBytes = 16 << 10
+const (
+	// paceBytes is how much of a request's body must come within the patience.
+	paceBytes = 16 << 10
+	// maxDrain is the most of a refused body that is read.
+	maxDrain = 128 << 20
+)
 
 // The ways in which a request's body can fail.
 var (
@@ -25,14 +30,19 @@ var (
 func Paced(next http.Handler, patience time.Duration) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		conn := http.NewResponseController(w)
-		if r.Body != http.NoBody {
-			body := &pacedBody{ReadCloser: r.Body, conn: conn, patience: patience, left: patience}
+		var body *pacedBody
+		awaited := strings.EqualFold(r.Header.Get("Expect"), "100-continue")
+		if r.Body == http.NoBody && awaited {
+			// Go would skip this, and botocore then misreads the next reply.
+			w.WriteHeader(http.StatusContinue)
+		} else if r.Body != http.NoBody {
+			body = &pacedBody{ReadCloser: r.Body, conn: conn, patience: patience, left: patience, flowing: !awaited}
 			r = r.WithContext(r.Context()) // a copy: the server still needs its own Body
 			r.Body = body
 			// The server itself reads the rest of a body that was refused.
 			_ = conn.SetReadDeadline(time.Now().Add(patience))
 		}
-		next.ServeHTTP(&pacedWriter{w, conn, patience}, r)
+		next.ServeHTTP(&pacedWriter{w, conn, patience, body}, r)
 	})
 }
 
@@ -41,6 +51,7 @@ type pacedBody struct {
 	conn           *http.ResponseController
 	patience, left time.Duration
 	got            int
+	flowing        bool // the client is sending it
 	err            error
 }
 
@@ -49,6 +60,7 @@ func (b *pacedBody) Read(p []byte) (n int, _ error) {
 		return 0, b.err // past the end, the deadline is the server's again
 	}
 	start := time.Now()
+	b.flowing = true
 	_ = b.conn.SetReadDeadline(start.Add(b.left))
 	n, b.err = b.ReadCloser.Read(p)
 	if b.got += n; b.got >= paceBytes {
@@ -69,6 +81,17 @@ type pacedWriter struct {
 	http.ResponseWriter
 	conn     *http.ResponseController
 	patience time.Duration
+	body     *pacedBody // nil if the request has none
+}
+
+// WriteHeader first reads the rest of a body that it refuses, unless the client
+// is a stranger. Many clients do not look for a reply while they send, and would
+// see a broken connection in place of the reason.
+func (w *pacedWriter) WriteHeader(status int) {
+	if w.body != nil && w.body.flowing && status >= 400 && status != http.StatusUnauthorized && status != http.StatusForbidden {
+		_, _ = io.CopyN(io.Discard, w.body, maxDrain)
+	}
+	w.ResponseWriter.WriteHeader(status)
 }
 
 func (w *pacedWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }

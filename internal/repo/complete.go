@@ -108,7 +108,7 @@ func (r *Repo) assemble(ctx context.Context, tx *kv.Txn, d *store.Draft, u *Uplo
 	var contents []store.Content
 	var md5s, sums []byte
 	for _, p := range parts {
-		contents, md5s, sums = append(contents, p.Content), append(md5s, p.MD5[:]...), append(sums, p.Sum...)
+		contents, md5s, sums = append(contents, p.Content), append(md5s, p.MD5[:]...), append(append(sums, p.MD5[:]...), p.Sum...)
 	}
 	var checksum Checksum
 	if c.Verify != nil {
@@ -116,17 +116,14 @@ func (r *Repo) assemble(ctx context.Context, tx *kv.Txn, d *store.Draft, u *Uplo
 			return nil, err
 		}
 	}
-	if checksum.Algorithm != "" {
-		written, err := d.Write(ctx, bytes.NewReader(sums), nil)
-		if err != nil {
-			return nil, err
-		}
-		checksum.Parts = written.Content
+	partSums, err := d.Write(ctx, bytes.NewReader(sums), nil)
+	if err != nil {
+		return nil, err
 	}
 	joined, err := r.data.Join(ctx, tx, contents)
 	sum := md5.Sum(md5s)
 	e := newEntry(store.Written{Content: joined}, u.Attributes, checksum)
-	e.ETag = etagOf(sum[:], int64(len(parts)))
+	e.ETag, e.partSums = etagOf(sum[:], int64(len(parts))), partSums.Content
 	return e, err
 }
 

@@ -36,8 +36,6 @@ type Checksum struct {
 	Sum       []byte
 	// Composite means that Sum is over the checksums of the object's parts.
 	Composite bool
-	// Parts holds the checksums of the parts, end to end, if it has any.
-	Parts store.Content
 }
 
 // Location is where a plain object lies, and what proves it unchanged.
@@ -54,20 +52,24 @@ type Entry struct {
 
 	Modified time.Time // to the millisecond
 	Checksum Checksum
+	// partSums is, for each part of a multipart upload, its MD5 and then its
+	// checksum by the upload's algorithm. Sizes are in the content's manifest.
+	partSums store.Content
 	Plain    *Location // set for a plain object, whose content id is zero
 }
 
 // An entry is stored with its identity first, so that two can be compared
 // without being decoded:
 //
-//	bytes identity | int modified, in milliseconds | flags (1 byte) | [checksum] | [location]
+//	bytes identity | int modified, in milliseconds | flags (1 byte) | [checksum] | [parts] | [location]
 //
 //	identity: flags (1 byte) | uint size | [id of the content] | etag | content type
 //	          | [map metadata] | [map headers] | [map tags]
 //	etag:     MD5 (16 bytes) | uint parts, 0 for a single upload     with flagMD5
 //	          bytes                                                  otherwise
 //	content type: its place in commonTypes, from 1 (1 byte), or 0 | bytes
-//	checksum: bytes algorithm | bytes sum | composite (1 byte) | uint size | [id] of the parts' sums
+//	checksum: bytes algorithm | bytes sum | composite (1 byte)
+//	parts:    id | uint size of the content that holds their sums
 //	location: bytes address | bytes pin
 const (
 	flagPacked = 1 << iota
@@ -79,6 +81,7 @@ const (
 
 const (
 	flagChecksum = 1 << iota
+	flagParts
 	flagLocation
 )
 
@@ -159,14 +162,15 @@ func (e *Entry) encode() []byte {
 	w := make(codec.Writer, 0, len(id)+32)
 	w.Bytes(id)
 	w.Int(e.Modified.UnixMilli())
-	w.Byte(flagIf(flagChecksum, e.Checksum.Algorithm != "") | flagIf(flagLocation, e.Plain != nil))
+	w.Byte(flagIf(flagChecksum, e.Checksum.Algorithm != "") | flagIf(flagParts, e.partSums.Size > 0) | flagIf(flagLocation, e.Plain != nil))
 	if c := e.Checksum; c.Algorithm != "" {
 		w.Text(c.Algorithm)
 		w.Bytes(c.Sum)
 		w.Bool(c.Composite)
-		if w.Uint(c.Parts.Size); c.Parts.Size > 0 {
-			w.ID(c.Parts.ID)
-		}
+	}
+	if e.partSums.Size > 0 {
+		w.ID(e.partSums.ID)
+		w.Uint(e.partSums.Size)
 	}
 	if e.Plain != nil {
 		w.Text(e.Plain.Address)
@@ -188,10 +192,10 @@ func decodeEntry(path string, value []byte) (*Entry, error) {
 	e.Modified = time.UnixMilli(r.Int()).UTC()
 	flags := r.Byte()
 	if flags&flagChecksum != 0 {
-		e.Checksum = Checksum{r.Text(), bytes.Clone(r.Bytes()), r.Bool(), store.Content{Size: r.Uint()}}
-		if e.Checksum.Parts.Size > 0 {
-			e.Checksum.Parts.ID = r.ID()
-		}
+		e.Checksum = Checksum{r.Text(), bytes.Clone(r.Bytes()), r.Bool()}
+	}
+	if flags&flagParts != 0 {
+		e.partSums = store.Content{ID: r.ID(), Size: r.Uint()}
 	}
 	if flags&flagLocation != 0 {
 		e.Plain = &Location{r.Text(), r.Text()}
@@ -234,7 +238,7 @@ func same(a, b []byte) bool {
 
 // roots is what a collection must keep for the entry.
 func (e *Entry) roots() (roots []store.Root) {
-	for _, id := range []digest.ID{e.ID, e.Checksum.Parts.ID} {
+	for _, id := range []digest.ID{e.ID, e.partSums.ID} {
 		if !id.IsZero() {
 			roots = append(roots, store.Root{Kind: store.ContentRoot, ID: id})
 		}
@@ -249,6 +253,10 @@ func newEntry(w store.Written, a Attributes, c Checksum) *Entry {
 	e.touch()
 	return e
 }
+
+// SetChecksum gives the object a checksum of its whole content. Its parts' sums
+// were by the old algorithm, and are forgotten.
+func (e *Entry) SetChecksum(c Checksum) { e.Checksum, e.partSums = c, store.Content{} }
 
 // touch sets the time of modification to now.
 func (e *Entry) touch() { e.Modified = time.Now().UTC().Truncate(time.Millisecond) }

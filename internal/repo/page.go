@@ -20,8 +20,8 @@ type Page struct {
 	Limit     int
 }
 
-// group returns the common prefix that key collapses into, if it does.
-func (p Page) group(key string) (string, bool) {
+// Group returns the common prefix that key collapses into, if it does.
+func (p Page) Group(key string) (string, bool) {
 	rest, inside := strings.CutPrefix(key, p.Prefix)
 	if i := strings.Index(rest, p.Delimiter); inside && p.Delimiter != "" && i >= 0 {
 		return key[:len(p.Prefix)+i+len(p.Delimiter)], true
@@ -32,7 +32,7 @@ func (p Page) group(key string) (string, bool) {
 // pastKey returns what is left of r after key and its group.
 func (p Page) pastKey(r tree.Range, key string) (_ tree.Range, ok bool) {
 	next := key + "\x00"
-	if group, ok := p.group(key); ok {
+	if group, ok := p.Group(key); ok {
 		if next = tree.Prefix(group).Hi; next == "" {
 			return r, false
 		}
@@ -65,7 +65,7 @@ func collect[S, T any](p Page, scan func(tree.Range) iter.Seq2[S, error], key fu
 				return items, true, nil
 			}
 			name, found := key(s), &s
-			if group, ok := p.group(name); ok {
+			if group, ok := p.Group(name); ok {
 				name, found = group, nil
 			}
 			next, err := item(name, found)

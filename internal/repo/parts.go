@@ -2,6 +2,7 @@ package repo
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/md5"
 	"encoding/binary"
@@ -55,21 +56,33 @@ func (r *Repo) partKey(u UploadRef, number int) []byte {
 	return keyspace.Parts.Key(r.id[:], u.token(), binary.BigEndian.AppendUint16(nil, uint16(number)))
 }
 
-// PutPart stores a part, in place of any other with its number. like says where
-// its bytes may be stored already; if zero, Varve guesses from size, the bytes
-// that the part is expected to have.
-func (r *Repo) PutPart(ctx context.Context, u UploadRef, number int, body Body, size int64, like store.Hint) (*Part, error) {
+func checkPartNumber(number int) error {
 	if number < 1 || number > MaxParts {
-		return nil, fault.New(fault.Invalid, "the part number must be from 1 to %d", MaxParts)
+		return fault.New(fault.Invalid, "the part number must be from 1 to %d", MaxParts)
+	}
+	return nil
+}
+
+func (r *Repo) putPart(ctx context.Context, tx *kv.Txn, u UploadRef, p *Part) error {
+	_, err := r.readUpload(ctx, tx, u)
+	tx.Put(r.partKey(u, p.Number), p.encode())
+	return err
+}
+
+// PutPart stores a part, in place of any other with its number. Its bytes are
+// looked for at offset in the object like, or if that is nil in the one that the
+// upload will replace.
+func (r *Repo) PutPart(ctx context.Context, u *Upload, number int, body Body, like *Entry, offset int64) (*Part, error) {
+	if err := checkPartNumber(number); err != nil {
+		return nil, err
 	}
 	d := r.data.NewDraft()
 	defer d.Close(ctx)
-	written, checksum, err := body.write(ctx, d, func() (store.Hint, error) {
-		if like.Size > 0 {
-			return like, nil
+	written, checksum, err := body.write(ctx, d, func() (_ store.Hint, err error) {
+		if like == nil {
+			like, err = r.previous(ctx, u.Branch, u.Path)
 		}
-		old, err := r.previous(ctx, u.Branch, u.Path)
-		return hintFrom(old, int64(number-1)*size), err
+		return hintFrom(like, offset), err
 	})
 	if err == nil {
 		err = d.Finish(ctx)
@@ -77,12 +90,14 @@ func (r *Repo) PutPart(ctx context.Context, u UploadRef, number int, body Body, 
 	if err != nil {
 		return nil, err
 	}
-	p := &Part{number, written, time.Now().UTC(), checksum.Sum}
+	p := &Part{Number: number, Written: written, Modified: time.Now().UTC()}
+	if u.Algorithm != "" {
+		p.Sum = checksum.Sum
+	}
 	return p, r.update(ctx, func(tx *kv.Txn) error {
-		if _, err := r.readUpload(ctx, tx, u); err != nil {
+		if err := r.putPart(ctx, tx, u.UploadRef, p); err != nil {
 			return err
 		}
-		tx.Put(r.partKey(u, number), p.encode())
 		return d.Publish(ctx, tx)
 	})
 }
@@ -129,8 +144,9 @@ func (r *Repo) endUpload(ctx context.Context, tx *kv.Txn, u UploadRef) (map[int]
 	return parts, nil
 }
 
-// ObjectParts returns the parts that an object was uploaded in, with their
-// numbers, contents and checksums only; or nil if it came in one piece.
+// ObjectParts returns the parts that an object was uploaded in, numbered from 1
+// and without their times; or nil if it came in one piece. Their sums are zero
+// if they have been forgotten.
 func (r *Repo) ObjectParts(ctx context.Context, e *Entry) ([]Part, error) {
 	if e.PartCount() == 0 || e.Plain != nil {
 		return nil, nil
@@ -138,14 +154,55 @@ func (r *Repo) ObjectParts(ctx context.Context, e *Entry) ([]Part, error) {
 	contents, err := r.data.Parts(ctx, e.Content)
 	var sums bytes.Buffer
 	if err == nil {
-		err = r.data.Read(ctx, &sums, e.Checksum.Parts, 0, e.Checksum.Parts.Size)
+		err = r.data.Read(ctx, &sums, e.partSums, 0, e.partSums.Size)
 	}
 	if err != nil {
 		return nil, err
 	}
 	parts := make([]Part, len(contents))
 	for i, c := range contents {
-		parts[i] = Part{Number: i + 1, Written: store.Written{Content: c}, Sum: sums.Next(int(e.Checksum.Parts.Size) / len(parts))}
+		parts[i] = Part{Number: i + 1, Written: store.Written{Content: c}}
+		both := sums.Next(int(e.partSums.Size) / len(parts))
+		parts[i].Sum = both[copy(parts[i].MD5[:], both):]
 	}
 	return parts, nil
+}
+
+// LinkPart makes a stretch of an object of the repository a part of an upload,
+// without reading it. e is the object as the caller found it at from. That works
+// only for a stretch whose sums are known, because it was uploaded as one piece
+// or part; for any other, or if the object has changed, LinkPart returns nil.
+func (r *Repo) LinkPart(ctx context.Context, u *Upload, number int, from Source, e *Entry, offset, length int64) (*Part, error) {
+	if u.Algorithm != "" && u.Algorithm != e.Checksum.Algorithm || e.Plain != nil || e.PartCount() > 0 && e.partSums.Size == 0 {
+		return nil, nil
+	}
+	pieces, err := r.ObjectParts(ctx, e)
+	if err = cmp.Or(checkPartNumber(number), err); err != nil {
+		return nil, err
+	}
+	if sum, parts, ok := splitETag(e.ETag); ok && parts == 0 {
+		pieces = []Part{{Written: store.Written{Content: e.Content, MD5: [md5.Size]byte(sum)}, Sum: e.Checksum.Sum}}
+	}
+	for len(pieces) > 0 && offset > 0 {
+		offset, pieces = offset-pieces[0].Size, pieces[1:]
+	}
+	if offset != 0 || len(pieces) == 0 || pieces[0].Size != length {
+		return nil, nil
+	}
+	p := &Part{Number: number, Written: pieces[0].Written, Modified: time.Now().UTC()}
+	if u.Algorithm != "" {
+		p.Sum = pieces[0].Sum
+	}
+	var linked bool
+	err = r.update(ctx, func(tx *kv.Txn) error {
+		now, err := r.stat(ctx, tx.Unchecked(), from)
+		if linked = err == nil && now.Content == e.Content; !linked {
+			return err
+		}
+		return cmp.Or(r.putPart(ctx, tx, u.UploadRef, p), r.data.Keep(ctx, tx, e.roots()...))
+	})
+	if err != nil || !linked {
+		return nil, err
+	}
+	return p, nil
 }

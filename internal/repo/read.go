@@ -6,6 +6,7 @@ import (
 	"io"
 	"iter"
 
+	"varve.example/varve/internal/digest"
 	"varve.example/varve/internal/fault"
 	"varve.example/varve/internal/kv"
 	"varve.example/varve/internal/store"
@@ -60,24 +61,49 @@ func (r *Repo) Read(ctx context.Context, w io.Writer, o Object, offset, length i
 }
 
 // List returns a page of the objects at a ref, and whether more follow.
-func (r *Repo) List(ctx context.Context, ref string, p Page) (objects []Object, more bool, err error) {
+func (r *Repo) List(ctx context.Context, ref string, p Page) ([]Object, bool, error) {
+	return r.ListPinned(ctx, ref, p, nil)
+}
+
+// ListPinned is List for a caller who carries *pin, zero at first, from page to
+// page. If a page showed a commit with no uncommitted changes over it, and the
+// ref has moved since, the later pages show that commit still. A listing thus
+// has all of a merge or none of it.
+func (r *Repo) ListPinned(ctx context.Context, ref string, p Page, pin *digest.ID) (objects []Object, more bool, err error) {
 	err = r.read(ctx, func(snap kv.Reader) error {
-		v, err := r.view(ctx, snap, ref)
+		t, err := r.resolve(ctx, snap, ref)
+		if err == nil && pin != nil && !pin.IsZero() && *pin != t.head {
+			t, err = r.resolve(ctx, snap, pin.String())
+		}
 		if err != nil {
 			return err
 		}
-		objects, more, err = collect(p,
-			func(paths tree.Range) iter.Seq2[tree.Entry, error] { return v.scan(ctx, paths) },
-			func(e tree.Entry) string { return e.Key },
-			func(path string, found *tree.Entry) (o Object, err error) {
-				if o.Path = path; found != nil {
-					o.Entry, err = decodeEntry(path, found.Value)
-				}
-				return o, err
-			})
-		return about(err, "list %s/%s", ref, p.Prefix)
+		v, err := r.viewAt(ctx, snap, t)
+		if err != nil {
+			return err
+		}
+		if objects, more, err = v.page(ctx, p); err != nil || pin == nil || !more {
+			return about(err, "list %s/%s", ref, p.Prefix)
+		}
+		change, err := first(v.changes(ctx, t.tree, tree.Prefix(p.Prefix)))
+		if *pin = t.head; change != nil {
+			*pin = digest.ID{}
+		}
+		return err
 	})
 	return objects, more, err
+}
+
+func (v *view) page(ctx context.Context, p Page) ([]Object, bool, error) {
+	return collect(p,
+		func(paths tree.Range) iter.Seq2[tree.Entry, error] { return v.scan(ctx, paths) },
+		func(e tree.Entry) string { return e.Key },
+		func(path string, found *tree.Entry) (o Object, err error) {
+			if o.Path = path; found != nil {
+				o.Entry, err = decodeEntry(path, found.Value)
+			}
+			return o, err
+		})
 }
 
 // hintFrom points a write at an entry's content, if it has one in the store.

@@ -128,7 +128,7 @@ type ListedUpload struct {
 // follow. With afterID, the page starts with the later uploads of p.After.
 func (r *Repo) Uploads(ctx context.Context, p Page, afterID string) ([]ListedUpload, bool, error) {
 	prefix := r.key(keyspace.Uploads, nil)
-	_, inGroup := p.group(p.After)
+	_, inGroup := p.Group(p.After)
 	resume := afterID != "" && !inGroup && strings.HasPrefix(p.After, p.Prefix)
 	scan := func(keys tree.Range) iter.Seq2[*Upload, error] {
 		rows := keysUnder(prefix, tree.Range{Lo: escapeKey(keys.Lo), Hi: escapeKey(keys.Hi)})

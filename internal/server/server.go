@@ -18,6 +18,8 @@ import (
 	"varve.example/varve/internal/auth"
 	"varve.example/varve/internal/httpio"
 	"varve.example/varve/internal/lake"
+	"varve.example/varve/internal/s3"
+	"varve.example/varve/internal/s3/sign"
 	"varve.example/varve/internal/service"
 	"varve.example/varve/internal/wire"
 )
@@ -145,15 +147,17 @@ func (s *Server) users(ctx context.Context, c Config) (*auth.Directory, error) {
 // newRouter tells the protocols apart. It does not use http.ServeMux, which
 // would redirect S3 keys that hold "//" or "..".
 func newRouter(svc *service.Service, c Config) http.Handler {
-	rest := api.New(svc, c.Version, c.Log)
+	rest, gateway := api.New(svc, c.Version, c.Log), s3.New(svc, c.S3Domains, c.Log)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch {
+		case sign.Present(r):
+			gateway.ServeHTTP(w, r)
 		case strings.HasPrefix(r.URL.Path, wire.Base+"/"):
 			rest.ServeHTTP(w, r)
 		case r.URL.Path == "/_health":
 			_, _ = w.Write([]byte("alive\n"))
 		default:
-			http.NotFound(w, r)
+			gateway.ServeHTTP(w, r) // which refuses it as an unsigned S3 request
 		}
 	})
 }

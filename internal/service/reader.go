@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 
+	"varve.example/varve/internal/digest"
 	"varve.example/varve/internal/repo"
 )
 
@@ -75,6 +76,11 @@ func (r *Reader) List(ctx context.Context, ref string, p repo.Page) ([]repo.Obje
 	return r.repo.List(ctx, ref, p)
 }
 
+// ListPinned lists objects so that all pages show one commit.
+func (r *Reader) ListPinned(ctx context.Context, ref string, p repo.Page, pin *digest.ID) ([]repo.Object, bool, error) {
+	return r.repo.ListPinned(ctx, ref, p, pin)
+}
+
 // Uploads lists the multipart uploads under way.
 func (r *Reader) Uploads(ctx context.Context, p repo.Page, afterID string) ([]repo.ListedUpload, bool, error) {
 	return r.repo.Uploads(ctx, p, afterID)
@@ -89,6 +95,7 @@ func (r *Reader) Parts(ctx context.Context, u repo.UploadRef, after, limit int) 
 // happens to its path. It is the only way to them: knowing a hash grants nothing.
 type File struct {
 	repo.Object
+	ref  string
 	repo *repo.Repo
 }
 
@@ -98,7 +105,7 @@ func (r *Reader) Open(ctx context.Context, ref, path string) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &File{repo.Object{Path: path, Entry: e}, r.repo}, nil
+	return &File{repo.Object{Path: path, Entry: e}, ref, r.repo}, nil
 }
 
 // Read writes length bytes from offset on to w.

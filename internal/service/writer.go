@@ -2,9 +2,9 @@ package service
 
 import (
 	"context"
+	"io"
 
 	"varve.example/varve/internal/repo"
-	"varve.example/varve/internal/store"
 )
 
 // Writer is a repository as one caller may change it. Package repo says what
@@ -139,8 +139,24 @@ func (w *Writer) Upload(ctx context.Context, u repo.UploadRef) (*repo.Upload, er
 }
 
 // PutPart stores a part of about size bytes.
-func (w *Writer) PutPart(ctx context.Context, u repo.UploadRef, number int, body repo.Body, size int64) (*repo.Part, error) {
-	return w.repo.PutPart(ctx, u, number, body, size, store.Hint{})
+func (w *Writer) PutPart(ctx context.Context, u *repo.Upload, number int, body repo.Body, size int64) (*repo.Part, error) {
+	return w.repo.PutPart(ctx, u, number, body, nil, int64(number-1)*size)
+}
+
+// CopyPart stores a stretch of a file as a part. If it must read the bytes to
+// learn their sums, it does so through the body that wrap makes; within a
+// repository it still stores only the chunks at the two ends anew.
+func (w *Writer) CopyPart(ctx context.Context, u *repo.Upload, number int, f *File, offset, length int64, wrap func(io.Reader) repo.Body) (*repo.Part, error) {
+	var like *repo.Entry
+	if f.repo.Name == w.Name {
+		like = f.Entry
+		if p, err := w.repo.LinkPart(ctx, u, number, repo.Source{Ref: f.ref, Path: f.Path}, like, offset, length); p != nil || err != nil {
+			return p, err
+		}
+	}
+	bytes := f.Stream(ctx, offset, length)
+	defer bytes.Close()
+	return w.repo.PutPart(ctx, u, number, wrap(bytes), like, offset)
 }
 
 // CompleteUpload stages the object of a multipart upload.

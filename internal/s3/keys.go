@@ -1,0 +1,80 @@
+package s3
+
+import (
+	"slices"
+	"strings"
+
+	"varve.example/varve/internal/digest"
+	"varve.example/varve/internal/repo"
+	"varve.example/varve/internal/service"
+)
+
+// listKeys returns a page of a bucket's keys, and whether more follow. An
+// object's Path is its whole key. A prefix with a slash names one ref of any
+// kind, to which pin applies; a shorter one covers the branches that match it.
+func (r *request) listKeys(p repo.Page, pin *digest.ID) (keys []repo.Object, more bool, err error) {
+	reader, err := r.reader()
+	if err != nil || p.Limit == 0 {
+		return nil, false, err
+	}
+	ref, _, oneRef := strings.Cut(p.Prefix, "/")
+	roots := []string{ref + "/"}
+	if !oneRef {
+		if roots, err = r.branchRoots(reader, p.Prefix); err != nil {
+			return nil, false, err
+		}
+		pin = nil
+	}
+	for i := 0; i < len(roots) && !more; i++ {
+		// A branch is a folder even while it is empty.
+		if group, ok := p.Group(roots[i]); ok {
+			if fresh := group > p.After && (keys == nil || keys[len(keys)-1].Path != group); fresh && len(keys) == p.Limit {
+				more = true
+			} else if fresh {
+				keys = append(keys, repo.Object{Path: group})
+			}
+			continue
+		}
+		var objects []repo.Object
+		if objects, more, err = r.listRoot(reader, roots[i], p, p.Limit-len(keys), pin); err != nil {
+			return nil, false, err
+		}
+		keys = append(keys, objects...)
+	}
+	return keys, more, nil
+}
+
+// branchRoots returns "name/" for each branch that starts with prefix, in the
+// order of keys, where "a-b/" comes before "a/".
+func (r *request) branchRoots(reader *service.Reader, prefix string) (roots []string, _ error) {
+	for p, more := (repo.Page{Prefix: prefix, Limit: maxKeys}), true; more; {
+		branches, hasMore, err := reader.Branches(r.ctx, p, false)
+		if err != nil {
+			return nil, err
+		}
+		for _, b := range branches {
+			roots, p.After = append(roots, b.Name+"/"), b.Name
+		}
+		more = hasMore
+	}
+	slices.Sort(roots)
+	return roots, nil
+}
+
+// listRoot returns up to limit of the page's keys that start with root.
+func (r *request) listRoot(reader *service.Reader, root string, p repo.Page, limit int, pin *digest.ID) ([]repo.Object, bool, error) {
+	inner := repo.Page{Prefix: p.Prefix[min(len(root), len(p.Prefix)):], Delimiter: p.Delimiter, Limit: limit}
+	if after, inside := strings.CutPrefix(p.After, root); inside {
+		inner.After = after
+	} else if root < p.After {
+		return nil, false, nil
+	}
+	objects, more, err := reader.ListPinned(r.ctx, strings.TrimSuffix(root, "/"), inner, pin)
+	if noSuchRef(err) && (pin == nil || pin.IsZero()) {
+		return nil, false, nil // as for any prefix that no key has
+	}
+	for i := range objects {
+		objects[i].Path = root + objects[i].Path
+	}
+	return objects, more, err
+}

@@ -1,0 +1,141 @@
+package s3
+
+import (
+	"cmp"
+	"net/http"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"varve.example/varve/internal/s3/s3err"
+)
+
+type handler func(*request) error
+
+// operation is chosen by a method and a subresource, a query parameter that
+// says what the request is about. params are the others that it takes.
+type operation struct {
+	method, subresource string
+	params              string
+	handle              handler
+}
+
+const (
+	listParams     = "prefix delimiter encoding-type max-keys "
+	responseParams = "partNumber versionId response-content-type response-content-language response-expires response-cache-control response-content-disposition response-content-encoding"
+)
+
+// In each table, an operation without a subresource comes last for its method.
+var (
+	serviceOperations = []operation{
+		{"GET", "", "prefix max-buckets continuation-token bucket-region", listBuckets},
+	}
+	bucketOperations = []operation{
+		{"GET", "uploads", "prefix delimiter encoding-type max-uploads key-marker upload-id-marker", listUploads},
+		{"GET", "versions", listParams + "key-marker version-id-marker", listVersions},
+		{"GET", "list-type", listParams + "continuation-token start-after fetch-owner", listObjectsV2},
+		{"GET", "location", "", emptySetting("LocationConstraint")},
+		{"GET", "versioning", "", emptySetting("VersioningConfiguration")},
+		{"GET", "acl", "", getACL},
+		{"GET", "cors", "", absentSetting("NoSuchCORSConfiguration")},
+		{"GET", "encryption", "", absentSetting("ServerSideEncryptionConfigurationNotFoundError")},
+		{"GET", "lifecycle", "", absentSetting("NoSuchLifecycleConfiguration")},
+		{"GET", "object-lock", "", absentSetting("ObjectLockConfigurationNotFoundError")},
+		{"GET", "policy", "", absentSetting("NoSuchBucketPolicy")},
+		{"GET", "replication", "", absentSetting("ReplicationConfigurationNotFoundError")},
+		{"GET", "tagging", "", absentSetting("NoSuchTagSet")},
+		{"GET", "website", "", absentSetting("NoSuchWebsiteConfiguration")},
+		{"GET", "", listParams + "marker", listObjectsV1},
+		{"HEAD", "", "", headBucket},
+		{"PUT", "", "", createBucket},
+		{"DELETE", "", "", deleteBucket},
+		{"POST", "delete", "", deleteObjects},
+	}
+	objectOperations = []operation{
+		{"GET", "uploadId", "max-parts part-number-marker encoding-type", listParts},
+		{"GET", "tagging", "versionId", getTags},
+		{"GET", "attributes", "versionId", getAttributes},
+		{"GET", "acl", "versionId", getACL},
+		{"GET", "", responseParams, getObject},
+		{"HEAD", "", responseParams, getObject},
+		{"PUT", "uploadId", "partNumber", uploadPart},
+		{"PUT", "tagging", "versionId", putTags},
+		{"PUT", "", "", putObject},
+		{"POST", "uploads", "", createUpload},
+		{"POST", "uploadId", "", completeUpload},
+		{"DELETE", "uploadId", "", abortUpload},
+		{"DELETE", "tagging", "versionId", deleteTags},
+		{"DELETE", "", "versionId", deleteObject},
+	}
+)
+
+// route finds the request's operation. A request that says more than that takes
+// is refused: an unknown subresource must never pass for a write to the object.
+func (r *request) route() (handler, error) {
+	operations := objectOperations
+	switch {
+	case r.bucket == "" && r.key == "":
+		operations = serviceOperations
+	case r.key == "":
+		operations = bucketOperations
+	case !utf8.ValidString(r.key):
+		return nil, s3err.InvalidURI.New("The key is not valid UTF-8.")
+	}
+	at := slices.IndexFunc(operations, func(o operation) bool {
+		return o.method == r.Method && (o.subresource == "" || r.query.Has(o.subresource))
+	})
+	var o operation
+	if at >= 0 {
+		o = operations[at]
+	}
+	if err := r.checkParameters(o); err != nil {
+		return nil, err
+	}
+	if at < 0 {
+		return nil, s3err.MethodNotAllowed.New("The method %.20s is not allowed against this resource.", r.Method)
+	}
+	return o.handle, cmp.Or(checkVersion(r.query.Get("versionId")), r.checkHeaders())
+}
+
+func (r *request) checkParameters(o operation) error {
+	reads := r.Method == http.MethodGet || r.Method == http.MethodHead
+	for name := range r.query {
+		switch lower := strings.ToLower(name); {
+		case name == o.subresource, slices.Contains(strings.Fields(o.params), name):
+		case strings.HasPrefix(lower, "x-"): // signatures, and what clients add for logs
+		case r.query.Has("AWSAccessKeyId") && slices.Contains([]string{"awsaccesskeyid", "expires", "signature", "content-type", "content-md5"}, lower):
+		case reads && r.query.Get(name) != "" && name != "uploadId":
+			// S3 ignores these too, such as one that gets past a cache. A subresource has no value.
+		default:
+			return s3err.NotImplemented.New("Varve does not implement %s with the parameter %.80q.", r.Method, name)
+		}
+	}
+	return nil
+}
+
+// checkVersion accepts the one version that an object has on S3 without versioning.
+func checkVersion(id string) error {
+	if id != "" && id != "null" {
+		return s3err.InvalidArgument.New("Invalid version id: Varve names a version by the ref at the start of the key.")
+	}
+	return nil
+}
+
+// unsupportedHeaders are, by the start of their names, those that ask for
+// something that Varve would otherwise leave undone without saying so.
+var unsupportedHeaders = []string{
+	"X-Amz-Server-Side-Encryption", "X-Amz-Copy-Source-Server-Side-Encryption", "X-Amz-Object-Lock-", "X-Amz-Grant-",
+	"X-Amz-Website-Redirect-Location", "X-Amz-Write-Offset-Bytes", "X-Amz-Rename-Source", "X-Amz-If-Match-",
+}
+
+func (r *request) checkHeaders() error {
+	for name := range r.Header {
+		if slices.ContainsFunc(unsupportedHeaders, func(prefix string) bool { return strings.HasPrefix(name, prefix) }) {
+			return s3err.NotImplemented.New("Varve does not implement the header %.80s.", strings.ToLower(name))
+		}
+	}
+	if acl := r.Header.Get("X-Amz-Acl"); acl != "" && acl != "private" && acl != "bucket-owner-full-control" {
+		return s3err.AccessControlListNotSupported.New("Varve has no ACLs, so it cannot grant %.40s.", acl)
+	}
+	return nil
+}

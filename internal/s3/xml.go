@@ -1,0 +1,122 @@
+package s3
+
+import (
+	"crypto/md5"
+	"encoding/xml"
+	"fmt"
+	"io"
+	"net/http"
+	"strconv"
+	"time"
+
+	"varve.example/varve/internal/httpio"
+	"varve.example/varve/internal/s3/s3err"
+)
+
+const xmlHeader = `<?xml version="1.0" encoding="UTF-8"?>` + "\n"
+
+// document is an XML reply being written. Package xml will not do for these: it
+// replaces a key's control characters, where S3 writes character references.
+type document struct {
+	root string
+	buf  []byte
+}
+
+func newDocument(root string) *document {
+	return &document{root, []byte(xmlHeader + "<" + root + ` xmlns="http://s3.amazonaws.com/doc/2006-03-01/">`)}
+}
+
+func (d *document) open(name string)  { d.buf = append(append(append(d.buf, '<'), name...), '>') }
+func (d *document) close(name string) { d.buf = append(append(append(d.buf, "</"...), name...), '>') }
+
+// within writes an element with what fill writes.
+func (d *document) within(name string, fill func()) {
+	d.open(name)
+	fill()
+	d.close(name)
+}
+
+var entities = [128]string{'&': "&amp;", '<': "&lt;", '>': "&gt;", '"': "&quot;"}
+
+func (d *document) text(name, value string) {
+	d.open(name)
+	for _, c := range []byte(value) {
+		switch {
+		case c < ' ':
+			d.buf = fmt.Appendf(d.buf, "&#x%X;", c)
+		case c < 128 && entities[c] != "":
+			d.buf = append(d.buf, entities[c]...)
+		default:
+			d.buf = append(d.buf, c)
+		}
+	}
+	d.close(name)
+}
+
+// optional writes an element unless it would be empty.
+func (d *document) optional(name, value string) {
+	if value != "" {
+		d.text(name, value)
+	}
+}
+
+func (d *document) size(name string, n int64) { d.text(name, strconv.FormatInt(n, 10)) }
+func (d *document) count(name string, n int)  { d.size(name, int64(n)) }
+func (d *document) flag(name string, b bool)  { d.text(name, strconv.FormatBool(b)) }
+func (d *document) etag(etag string)          { d.text("ETag", httpio.Quote(etag)) }
+
+// time writes whole seconds, as headers have, or sync tools would see changes.
+func (d *document) time(name string, t time.Time) {
+	d.open(name)
+	d.buf = t.UTC().AppendFormat(d.buf, time.RFC3339)
+	d.buf = append(d.buf[:len(d.buf)-1], ".000Z"...)
+	d.close(name)
+}
+
+func (d *document) user(element, name string) {
+	d.within(element, func() {
+		d.text("ID", name)
+		d.text("DisplayName", name)
+	})
+}
+
+func (d *document) send(w http.ResponseWriter, status int) {
+	d.close(d.root)
+	w.Header().Set("Content-Type", "application/xml")
+	w.Header().Set("Content-Length", strconv.Itoa(len(d.buf)))
+	w.WriteHeader(status)
+	_, _ = w.Write(d.buf) // fails only if the client has gone
+}
+
+// reply answers with a document that fill writes.
+func (r *request) reply(root string, fill func(*document)) error {
+	d := newDocument(root)
+	fill(d)
+	d.send(r.w, http.StatusOK)
+	return nil
+}
+
+// maxXML is the largest XML body. It has room for 1,000 keys of the greatest
+// length however they are escaped, or 10,000 parts with checksums.
+const maxXML = 8 << 20
+
+// readXML decodes the request's body, once its digests have been checked.
+func (r *request) readXML(sums *digests, into any) error {
+	tooLong := s3err.MaxMessageLengthExceeded.New("An XML body may have %d MiB at most.", maxXML>>20)
+	if r.payload.Length > maxXML {
+		return tooLong
+	}
+	body := sums.body(&limitedReader{r.payload, maxXML, tooLong})
+	data, err := io.ReadAll(body)
+	if err != nil {
+		return err
+	}
+	sum := md5.Sum(data)
+	if _, err := body.Verify(sum[:]); err != nil {
+		return err
+	}
+	if err := xml.Unmarshal(data, into); err != nil {
+		return s3err.MalformedXML.New("The XML is not well-formed or does not follow the schema: %.200s", err)
+	}
+	return nil
+}
