@@ -1,19 +1,111 @@
-// Package cli has Varve's commands.
+// Package cli has the commands that are clients of a server, and the conventions
+// that all commands share: results on stdout, messages on stderr, and exit codes.
 package cli
 
 import (
 	"context"
+	"errors"
+	"os"
+	"sync"
 
 	"github.com/spf13/cobra"
+
+	"varve.example/varve/internal/client"
+	"varve.example/varve/internal/config"
 )
 
-// Run runs the command that args name, and returns the exit code.
+// The exit codes.
+const (
+	exitOK      = 0
+	exitFailure = 1
+	exitUsage   = 2
+)
+
+// app is what the commands of one run share.
+type app struct {
+	*console
+	version string
+	// connect reads the settings when first called, so that wrong usage is
+	// reported even without any.
+	connect func() (*client.Client, error)
+}
+
+// Run runs the command that args name, and returns the exit code. serverCommands
+// are given rather than imported, which keeps the server out of this package.
 func Run(ctx context.Context, version string, args []string, serverCommands ...*cobra.Command) int {
-	root := &cobra.Command{Use: "varve", Short: "Version control for data", Version: version, SilenceUsage: true}
-	root.AddCommand(serverCommands...)
+	a := &app{console: newConsole(ctx, os.Stdin, os.Stdout, os.Stderr), version: version}
+	a.connect = sync.OnceValues(func() (*client.Client, error) {
+		s, err := config.Load()
+		return client.New(s, version), err
+	})
+	root := a.rootCommand(serverCommands)
 	root.SetArgs(args)
-	if root.ExecuteContext(ctx) != nil {
-		return 1
+	started := false
+	onStart(root, func() { started = true })
+	cmd, err := root.ExecuteContextC(ctx)
+	if flushErr := a.out.Flush(); err == nil {
+		err = flushErr
 	}
-	return 0
+	_, misused := errors.AsType[usageError](err)
+	switch {
+	case err == nil:
+		return exitOK
+	case ctx.Err() != nil && errors.Is(err, context.Canceled):
+		a.complain(errors.New("interrupted"))
+	case misused || !started:
+		a.complain(err)
+		a.note("Usage: %s\nRun '%s --help' for more.", usageLine(cmd), cmd.CommandPath())
+		return exitUsage
+	default:
+		a.complain(err)
+	}
+	return exitFailure
+}
+
+func (a *app) rootCommand(serverCommands []*cobra.Command) *cobra.Command {
+	root := group(&cobra.Command{
+		Use:   "varve",
+		Short: "Version control for data",
+		Long: `Varve is version control for data.
+
+varve://REPO/REF/PATH names data. A ref is a branch, a tag or a commit id, and may
+go on with ~N, ^N, @ (committed state only) or @{2026-03-01T12:00Z}.`,
+		Example: `  varve serve &
+  varve repo create lake
+  varve cp -r ./raw varve://lake/main/raw/
+  varve commit varve://lake/main -m "Add raw data"`,
+		Version:       a.version,
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	})
+	root.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
+	root.SetVersionTemplate("varve {{.Version}}\n")
+	root.PersistentFlags().BoolVar(&a.json, "json", false, "print the result as JSON")
+	section := func(title string, commands ...*cobra.Command) {
+		root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
+		for _, cmd := range commands {
+			cmd.GroupID = title
+			root.AddCommand(cmd)
+		}
+	}
+	section("Server", serverCommands...)
+	section("Repositories and refs", a.repoCommand(), a.refCommand(branches), a.refCommand(tags))
+	section("Objects", a.lsCommand(), a.catCommand(), a.statCommand(), a.cpCommand(), a.mvCommand(), a.rmCommand())
+	section("History", a.statusCommand(), a.commitCommand(), a.logCommand(), a.showCommand(), a.diffCommand(),
+		a.mergeCommand(), a.revertCommand(), a.cherryPickCommand(), a.resetCommand(), a.restoreCommand())
+	root.AddCommand(a.versionCommand())
+	adoptBuiltins(root)
+	return root
+}
+
+func (a *app) versionCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "version",
+		Short:   "Print this program's version",
+		Example: "  varve version",
+		Args:    arguments(0, 0),
+		RunE: func(*cobra.Command, []string) error {
+			return a.result(map[string]string{"version": a.version}, "varve %s", a.version)
+		},
+	}
 }

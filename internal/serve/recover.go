@@ -21,6 +21,7 @@ changes do not, so the next 'varve serve' creates a new administrator.`,
 			if err := server.Recover(cmd.Context(), c.Data, c.Log); err != nil {
 				return err
 			}
+			printJSON(cmd, outcome{Data: c.Data})
 			cmd.PrintErrf("Recovered %s. The next 'varve serve' creates a new administrator.\n", c.Data)
 			return nil
 		},

@@ -1,0 +1,97 @@
+package cli
+
+import (
+	"context"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"varve.example/varve/internal/client"
+)
+
+// shape is which parts a command needs of a URI. Its value shows them.
+type shape string
+
+const (
+	repoOnly   shape = "varve://REPO"
+	refOnly    shape = "varve://REPO/REF"
+	branchOnly shape = "varve://REPO/BRANCH"
+	tagOnly    shape = "varve://REPO/TAG"
+	refOrPath  shape = "varve://REPO/REF[/PATH]"
+	fullPath   shape = "varve://REPO/REF/PATH"
+)
+
+func (s shape) parse(text string) (client.URI, error) {
+	if s == repoOnly && !strings.Contains(text, "/") {
+		text = client.Scheme + text
+	}
+	u, err := client.ParseURI(text)
+	fits := err == nil && (u.Ref == "") == (s == repoOnly)
+	if !fits || s != refOrPath && (u.Path != "") != (s == fullPath) {
+		return u, usagef("%q is not of the form %s", text, s)
+	}
+	return u, nil
+}
+
+func (s shape) parseAll(texts []string) (uris []client.URI, err error) {
+	uris = make([]client.URI, len(texts))
+	for i := 0; i < len(texts) && err == nil; i++ {
+		uris[i], err = s.parse(texts[i])
+	}
+	return uris, err
+}
+
+// refIn reads a ref of u's repository, written bare or as a URI.
+func refIn(u client.URI, text string) (string, error) {
+	if _, ok := client.CutScheme(text); !ok {
+		if text == "" || strings.Contains(text, "/") {
+			return "", usagef("%q is not a ref: give a branch, a tag or a commit id", text)
+		}
+		return text, nil
+	}
+	other, err := refOnly.parse(text)
+	if err == nil && other.Repo != u.Repo {
+		err = usagef("%s is not in the repository %s; refs of different repositories share no history", text, u.Repo)
+	}
+	return other.Ref, err
+}
+
+// action is the work of a command whose first argument is the URI u.
+type action func(ctx context.Context, c *client.Client, u client.URI) error
+
+// withURI completes cmd, whose first argument has the shape s. It calls check,
+// if that is set, to read the rest of the command line before it connects.
+func (a *app) withURI(cmd *cobra.Command, s shape, check func(u client.URI, args []string) error, run action) *cobra.Command {
+	if cmd.Args == nil {
+		cmd.Args = arguments(1, 1)
+	}
+	cmd.ValidArgsFunction = a.complete(s)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		u, err := s.parse(args[0])
+		if err == nil && check != nil {
+			err = check(u, args)
+		}
+		if err != nil {
+			return err
+		}
+		c, err := a.connect()
+		if err != nil {
+			return err
+		}
+		return run(cmd.Context(), c, u)
+	}
+	return cmd
+}
+
+// refFlag adds a flag whose value is a ref, and returns the check that leaves
+// it bare.
+func (a *app) refFlag(cmd *cobra.Command, ref *string, name, usage string) func(client.URI, []string) error {
+	cmd.Flags().StringVar(ref, name, "", usage)
+	_ = cmd.RegisterFlagCompletionFunc(name, a.complete(refOnly)) // fails only for a flag that does not exist
+	return func(u client.URI, _ []string) (err error) {
+		if cmd.Flags().Changed(name) {
+			*ref, err = refIn(u, *ref)
+		}
+		return err
+	}
+}

@@ -1,0 +1,58 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"varve.example/varve/internal/client"
+	"varve.example/varve/internal/wire"
+)
+
+func (a *app) commitCommand() *cobra.Command {
+	var body wire.CommitCreation
+	cmd := &cobra.Command{
+		Use:   "commit varve://REPO/BRANCH -m TEXT",
+		Short: "Commit a branch's uncommitted changes",
+		Example: `  varve commit varve://lake/etl -m "Load March" --meta job=nightly
+  varve commit varve://lake/etl -m "Load images" --path images/`,
+	}
+	noteFlags(cmd, &body.Note)
+	allowEmptyFlag(cmd, &body.AllowEmpty)
+	cmd.Flags().StringArrayVar(&body.Prefixes, "path", nil, "commit only the paths that start with `PREFIX`; repeatable")
+	timeFlag(cmd, func(t time.Time) { body.Date = new(t.Unix()) }, "date", "date the commit at `TIME`")
+	check := func(client.URI, []string) error {
+		switch {
+		case strings.TrimSpace(body.Message) == "":
+			return usagef("a commit needs a message; add -m TEXT")
+		case slices.Contains(body.Prefixes, ""):
+			return usagef("--path is empty; leave it out to commit everything")
+		}
+		return nil
+	}
+	return a.withURI(cmd, branchOnly, check, func(ctx context.Context, c *client.Client, u client.URI) error {
+		commit, err := c.Commit(ctx, u, body)
+		return a.made(u, commit, err)
+	})
+}
+
+// made reports the outcome of a request for a commit on a branch.
+func (a *app) made(branch client.URI, commit wire.Commit, err error) error {
+	if r, ok := errors.AsType[*client.Refusal](err); ok {
+		switch {
+		case r.Body.ConflictCount > 0:
+			return a.conflicts(r.Body)
+		case strings.HasSuffix(r.Body.Message, "no changes"): // the API has no code for it, but keeps these words
+			return fmt.Errorf("%w; add --allow-empty to make a commit anyway", err)
+		}
+	}
+	if err != nil {
+		return err
+	}
+	return a.result(commit, "[%s %s] %s", quote(branch.Ref), a.paint(yellow, shortID(commit.ID)), subject(commit.Message))
+}

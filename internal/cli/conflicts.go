@@ -1,0 +1,103 @@
+package cli
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"varve.example/varve/internal/transfer"
+	"varve.example/varve/internal/wire"
+)
+
+// conflicts names the paths that stopped a commit, and returns the error to end with.
+func (a *app) conflicts(e wire.Error) error {
+	if a.json {
+		if err := a.printJSON(e); err != nil {
+			return err
+		}
+	} else {
+		for _, path := range e.Conflicts {
+			a.note("conflict  %s", quote(path))
+		}
+		if rest := e.ConflictCount - len(e.Conflicts); rest > 0 {
+			a.note("and %d more", rest)
+		}
+	}
+	return fmt.Errorf("%s; nothing was changed. Decide with --resolve PATH=source|dest, --resolutions FILE or --strategy source-wins|dest-wins", e.Message)
+}
+
+// resolutionFlags adds the flags that decide conflicts, and returns the function
+// that completes how once they are parsed.
+func (a *app) resolutionFlags(cmd *cobra.Command, how *wire.Resolution) (read func() error) {
+	single := map[string]string{}
+	choiceFlag(cmd, &how.Strategy, "strategy", "let `SIDE` decide the other conflicts: source-wins or dest-wins", wire.SourceWins, wire.DestWins)
+	cmd.Flags().Func("resolve", "decide one conflict, as `PATH=source|dest`; repeatable", func(text string) error { return addResolution(single, text) })
+	file := cmd.Flags().String("resolutions", "", "read PATH=source|dest lines, or a JSON object, from `FILE`; - is standard input")
+	return func() (err error) {
+		if how.Resolutions = map[string]string{}; cmd.Flags().Changed("resolutions") {
+			if how.Resolutions, err = a.readResolutions(*file); err != nil {
+				return fmt.Errorf("read the resolutions in %s: %w", *file, err)
+			}
+		}
+		maps.Copy(how.Resolutions, single)
+		return nil
+	}
+}
+
+func (a *app) readResolutions(file string) (_ map[string]string, err error) {
+	var data []byte
+	if file == transfer.Stream {
+		data, err = io.ReadAll(a.in())
+	} else {
+		data, err = os.ReadFile(file)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return parseResolutions(strings.TrimPrefix(string(data), "\ufeff"))
+}
+
+func parseResolutions(text string) (map[string]string, error) {
+	sides := map[string]string{}
+	// A path may start with a brace too, but then its line ends in a side.
+	if trimmed := strings.TrimSpace(text); strings.HasPrefix(trimmed, "{") && strings.HasSuffix(trimmed, "}") {
+		if err := json.Unmarshal([]byte(text), &sides); err != nil {
+			return nil, err
+		}
+		for path, side := range sides {
+			if side != wire.Source && side != wire.Dest {
+				return nil, fmt.Errorf("%q has %q: use source or dest", path, side)
+			}
+		}
+		return sides, nil
+	}
+	for i, line := range strings.Split(text, "\n") {
+		if strings.TrimSpace(line) != "" {
+			if err := addResolution(sides, line); err != nil {
+				return nil, fmt.Errorf("line %d: %w", i+1, err)
+			}
+		}
+	}
+	return sides, nil
+}
+
+// addResolution splits at the last equals sign, as paths such as day=1/a have their own.
+func addResolution(sides map[string]string, text string) error {
+	i := strings.LastIndex(text, "=")
+	side := strings.TrimSpace(text[i+1:])
+	if i < 1 || side != wire.Source && side != wire.Dest {
+		return errors.New("write it as PATH=source or PATH=dest")
+	}
+	path := text[:i]
+	if other, ok := sides[path]; ok && other != side {
+		return fmt.Errorf("%q is given both source and dest", path)
+	}
+	sides[path] = side
+	return nil
+}

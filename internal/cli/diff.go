@@ -1,0 +1,109 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"varve.example/varve/internal/client"
+	"varve.example/varve/internal/fault"
+	"varve.example/varve/internal/wire"
+)
+
+func (a *app) statusCommand() *cobra.Command {
+	return a.withURI(&cobra.Command{
+		Use:     "status varve://REPO/BRANCH[/PATH]",
+		Short:   "List a branch's uncommitted changes",
+		Example: "  varve status varve://lake/etl",
+	}, refOrPath, nil, a.status)
+}
+
+func (a *app) status(ctx context.Context, c *client.Client, u client.URI) error {
+	return listOr(a.console, c.Status(ctx, u), a.printDiff, "No uncommitted changes in "+u.String()+".")
+}
+
+var diffColours = map[string]colour{client.Added: green, client.Removed: red, client.Changed: yellow, client.Conflicting: magenta}
+
+func (a *app) printDiff(d wire.Diff) {
+	a.line("%s", a.paint(diffColours[d.Type], fmt.Sprintf("%-8s  %s", d.Type, quote(d.Path))))
+}
+
+// comparison is what a diff's command line asks for.
+type comparison struct {
+	left     client.URI
+	right    string // empty for the uncommitted changes of left
+	threeDot bool
+	path     string
+}
+
+func (a *app) diffCommand() *cobra.Command {
+	var d comparison
+	cmd := &cobra.Command{
+		Use:   "diff varve://REPO/A[/PATH] [B]",
+		Short: "List what differs between two refs",
+		Long: `List the objects that differ between the commits A and B, as changes from A to B.
+
+With --three-dot, or written A...B, it lists what merging B into A would do, and
+its conflicts. A branch alone lists its uncommitted changes.`,
+		Example: `  varve diff varve://lake/main varve://lake/etl
+  varve diff varve://lake/main...etl --path raw/
+  varve diff varve://lake/v1..main`,
+		Args: arguments(1, 2),
+	}
+	cmd.Flags().BoolVar(&d.threeDot, "three-dot", false, "list only what B changed since it parted from A")
+	cmd.Flags().StringVar(&d.path, "path", "", "only the object or folder at `PATH`")
+	return a.withURI(cmd, refOrPath, d.read, func(ctx context.Context, c *client.Client, _ client.URI) error {
+		if d.right == "" {
+			err := a.status(ctx, c, d.left)
+			if fault.KindOf(err) == fault.NotFound {
+				return fmt.Errorf("%w; one argument must be a branch, or else give two refs to compare", err)
+			}
+			return err
+		}
+		left, err := c.Pin(ctx, d.left)
+		if err != nil {
+			return err
+		}
+		right, err := c.Pin(ctx, d.left.At(d.right))
+		if err != nil {
+			return err
+		}
+		kind := client.TwoDot
+		if d.threeDot {
+			kind = client.ThreeDot
+		}
+		return listOr(a.console, c.Diff(ctx, kind, left, right.Ref), a.printDiff, "No differences.")
+	})
+}
+
+func (d *comparison) read(u client.URI, args []string) (err error) {
+	paths := []string{d.path, u.Path}
+	left, right, dots := strings.Cut(u.Ref, "..")
+	switch {
+	case dots && len(args) == 2:
+		return usagef("%s names two refs already", args[0])
+	case dots:
+		right, three := strings.CutPrefix(right, ".")
+		if d.right, d.threeDot = right, d.threeDot || three; left == "" || right == "" {
+			return usagef("%q needs a ref on each side of its dots", u.Ref)
+		}
+	case len(args) == 2:
+		second := args[1]
+		if other, err := client.ParseURI(second); err == nil {
+			paths, second = append(paths, other.Path), other.WithPath("").String()
+		}
+		d.right, err = refIn(u, second)
+	case d.threeDot:
+		return usagef("--three-dot needs two refs")
+	}
+	d.left = client.URI{Repo: u.Repo, Ref: left, Path: cmp.Or(paths...)}
+	for _, path := range paths {
+		if path != "" && path != d.left.Path {
+			return usagef("diff compares one path at two refs, not %q with %q", d.left.Path, path)
+		}
+	}
+	return err
+}

@@ -1,0 +1,72 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"varve.example/varve/internal/wire"
+)
+
+// pairsFlag adds a repeatable KEY=VALUE flag. Unlike pflag's own, it leaves
+// commas and quotes alone.
+func pairsFlag(cmd *cobra.Command, pairs *map[string]string, name, usage string) {
+	cmd.Flags().Func(name, usage, func(text string) error {
+		key, value, ok := strings.Cut(text, "=")
+		if !ok || key == "" {
+			return errors.New("write it as KEY=VALUE")
+		}
+		if *pairs == nil {
+			*pairs = map[string]string{}
+		}
+		(*pairs)[key] = value
+		return nil
+	})
+}
+
+// noteFlags adds --message and --meta.
+func noteFlags(cmd *cobra.Command, note *wire.Note) {
+	messageFlag(cmd, &note.Message)
+	pairsFlag(cmd, &note.Metadata, "meta", "record `KEY=VALUE` with the commit; repeatable")
+}
+
+func messageFlag(cmd *cobra.Command, message *string) {
+	cmd.Flags().StringVarP(message, "message", "m", "", "the `TEXT` that describes the commit")
+}
+
+func allowEmptyFlag(cmd *cobra.Command, allow *bool) {
+	cmd.Flags().BoolVar(allow, "allow-empty", false, "make the commit even if it changes nothing")
+}
+
+// choiceFlag adds a flag that takes one of a few words.
+func choiceFlag(cmd *cobra.Command, choice *string, name, usage string, words ...string) {
+	cmd.Flags().Func(name, usage, func(text string) error {
+		if *choice = text; !slices.Contains(words, text) {
+			return fmt.Errorf("use %s", strings.Join(words, " or "))
+		}
+		return nil
+	})
+	_ = cmd.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(words, cobra.ShellCompDirectiveNoFileComp)) // it exists
+}
+
+// timeFlag adds a flag that takes a time as a ref's @{} does, or Unix seconds.
+func timeFlag(cmd *cobra.Command, set func(time.Time), name, usage string) {
+	cmd.Flags().Func(name, usage+": 2026-03-01, 2026-03-01T12:00Z or Unix seconds", func(text string) error {
+		if seconds, err := strconv.ParseInt(text, 10, 64); err == nil {
+			set(time.Unix(seconds, 0).UTC())
+			return nil
+		}
+		for _, layout := range []string{time.RFC3339, "2006-01-02T15:04Z07:00", "2006-01-02T15:04:05", "2006-01-02T15:04", time.DateOnly} {
+			if t, err := time.Parse(layout, strings.Replace(text, " ", "T", 1)); err == nil {
+				set(t)
+				return nil
+			}
+		}
+		return errors.New("write a time as 2026-03-01, 2026-03-01T12:00Z or Unix seconds")
+	})
+}

@@ -1,0 +1,80 @@
+package cli
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"varve.example/varve/internal/client"
+	"varve.example/varve/internal/wire"
+)
+
+func (a *app) repoCommand() *cobra.Command {
+	return group(&cobra.Command{
+		Use:     "repo",
+		Short:   "Create, list and delete repositories",
+		Example: "  varve repo create lake",
+	}, a.repoCreateCommand(), a.repoListCommand(), a.repoDeleteCommand())
+}
+
+func (a *app) repoCreateCommand() *cobra.Command {
+	var body wire.RepositoryCreation
+	cmd := &cobra.Command{
+		Use:     "create NAME",
+		Short:   "Create a repository",
+		Example: "  varve repo create lake\n  varve repo create varve://images --default-branch trunk",
+	}
+	choiceFlag(cmd, &body.Layout, "layout", "the `LAYOUT` of its data in the store: packed (the default) or plain", "packed", "plain")
+	cmd.Flags().StringVar(&body.DefaultBranch, "default-branch", "", "the `NAME` of its first branch (default main)")
+	return a.withURI(cmd, repoOnly, nil, func(ctx context.Context, c *client.Client, u client.URI) error {
+		body.Name = u.Repo
+		r, err := c.CreateRepo(ctx, body)
+		if err != nil {
+			return err
+		}
+		return a.result(r, "Created the repository %s, with the branch %s", r.ID, u.At(r.DefaultBranch))
+	})
+}
+
+func (a *app) repoListCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "list",
+		Aliases: []string{"ls"},
+		Short:   "List repositories",
+		Example: "  varve repo list",
+		Args:    arguments(0, 0),
+		RunE:    func(cmd *cobra.Command, _ []string) error { return a.listRepos(cmd.Context()) },
+	}
+}
+
+func (a *app) listRepos(ctx context.Context) error {
+	c, err := a.connect()
+	if err != nil {
+		return err
+	}
+	return listOr(a.console, c.Repos(ctx, ""), func(r wire.Repository) {
+		a.line("%-24s  %s  %s", quote(r.ID), timestamp(r.CreationDate), quote(r.DefaultBranch))
+	}, "No repositories; 'varve repo create NAME' makes one.")
+}
+
+func (a *app) repoDeleteCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "delete NAME",
+		Short:   "Delete a repository and all its history",
+		Example: "  varve repo delete scratch --yes",
+	}
+	yes := yesFlag(cmd)
+	return a.withURI(cmd, repoOnly, nil, func(ctx context.Context, c *client.Client, u client.URI) error {
+		r, err := c.Repo(ctx, u.Repo)
+		if err != nil {
+			return err
+		}
+		if err := a.confirm(*yes, "delete the repository "+r.ID+" and all its history"); err != nil {
+			return err
+		}
+		if err := c.DeleteRepo(ctx, r.ID); err != nil {
+			return err
+		}
+		return a.done(r, "Deleted the repository %s.", r.ID)
+	})
+}
