@@ -24,7 +24,7 @@ const (
 	// reader a request, so a window takes a short one only while it has few.
 	runGap       = 8 // chunks
 	longRun      = 256 << 10
-	runsInWindow = 6
+	runsInWindow = 8
 )
 
 func isSample(chunk digest.ID) bool { return chunk[digest.Size-1]%sampleRate == 0 }

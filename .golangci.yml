@@ -1,0 +1,168 @@
+version: "2"
+
+run:
+  build-tags: [clients]
+
+linters:
+  default: standard
+  enable:
+    - bodyclose
+    - depguard
+    - errorlint
+    - gocritic
+    - misspell
+    - nilerr
+    - nolintlint
+    - revive
+    - unconvert
+    - unparam
+    - usestdlibvars
+  settings:
+    errcheck:
+      exclude-functions: # closing what was only read cannot lose anything
+        - (io.ReadCloser).Close
+        - (io.Closer).Close
+    nolintlint:
+      require-explanation: true
+      require-specific: true
+    # Imports point down only: each layer lists the packages of this module that
+    # it may import. docs/architecture.md draws them. Tests may reach further, to
+    # run against the real stores and a real server.
+    depguard:
+      rules:
+        foundations:
+          list-mode: lax
+          files: ["**/internal/fault/**", "**/internal/digest/**", "**/internal/codec/**", "**/internal/lru/**", "**/internal/localfs/**", "**/internal/chunker/**", "**/internal/wire/**", "!$test"]
+          allow:
+            - varve.example/varve/internal/fault
+            - varve.example/varve/internal/digest
+          deny:
+            - pkg: varve.example/varve
+              desc: it is not below the foundations layer
+        persistence:
+          list-mode: lax
+          files: ["**/internal/kv/**", "**/internal/bucket/**", "**/internal/keyspace/**", "!$test"]
+          allow:
+            - varve.example/varve/internal/fault
+            - varve.example/varve/internal/digest
+            - varve.example/varve/internal/codec
+            - varve.example/varve/internal/lru
+            - varve.example/varve/internal/localfs
+            - varve.example/varve/internal/kv
+            - varve.example/varve/internal/bucket$
+            - varve.example/varve/internal/check
+          deny:
+            - pkg: varve.example/varve
+              desc: it is not below the persistence layer
+        formats:
+          list-mode: lax
+          files: ["**/internal/tree/**", "**/internal/pack/**", "!$test"]
+          allow:
+            - varve.example/varve/internal/fault
+            - varve.example/varve/internal/digest
+            - varve.example/varve/internal/codec
+            - varve.example/varve/internal/lru
+            - varve.example/varve/internal/localfs
+          deny:
+            - pkg: varve.example/varve
+              desc: it is not below the formats layer
+        storage:
+          list-mode: lax
+          files: ["**/internal/store/**", "**/internal/journal/**", "**/internal/auth/**", "!$test"]
+          allow:
+            - varve.example/varve/internal/fault
+            - varve.example/varve/internal/digest
+            - varve.example/varve/internal/codec
+            - varve.example/varve/internal/lru
+            - varve.example/varve/internal/localfs
+            - varve.example/varve/internal/kv$
+            - varve.example/varve/internal/bucket$
+            - varve.example/varve/internal/keyspace
+            - varve.example/varve/internal/pack
+            - varve.example/varve/internal/chunker
+          deny:
+            - pkg: varve.example/varve
+              desc: it is not below the storage layer
+        version-control:
+          list-mode: lax
+          files: ["**/internal/repo/**", "!$test"]
+          allow:
+            - varve.example/varve/internal/fault
+            - varve.example/varve/internal/digest
+            - varve.example/varve/internal/codec
+            - varve.example/varve/internal/lru
+            - varve.example/varve/internal/localfs
+            - varve.example/varve/internal/kv$
+            - varve.example/varve/internal/keyspace
+            - varve.example/varve/internal/store
+            - varve.example/varve/internal/tree
+          deny:
+            - pkg: varve.example/varve
+              desc: it is not below the version-control layer
+        lake:
+          list-mode: lax
+          files: ["**/internal/lake/**", "!$test"]
+          allow:
+            - varve.example/varve/internal/fault
+            - varve.example/varve/internal/digest
+            - varve.example/varve/internal/codec
+            - varve.example/varve/internal/lru
+            - varve.example/varve/internal/localfs
+            - varve.example/varve/internal/kv
+            - varve.example/varve/internal/bucket
+            - varve.example/varve/internal/keyspace
+            - varve.example/varve/internal/store
+            - varve.example/varve/internal/journal
+            - varve.example/varve/internal/repo
+          deny:
+            - pkg: varve.example/varve
+              desc: it is not below the lake layer
+        service:
+          list-mode: lax
+          files: ["**/internal/service/**", "!$test"]
+          allow:
+            - varve.example/varve/internal/fault
+            - varve.example/varve/internal/digest
+            - varve.example/varve/internal/auth
+            - varve.example/varve/internal/repo
+          deny:
+            - pkg: varve.example/varve
+              desc: it is not below the service layer
+        protocols:
+          list-mode: lax
+          files: ["**/internal/api/**", "**/internal/s3/**", "**/internal/httpio/**", "!$test"]
+          allow:
+            - varve.example/varve/internal/fault
+            - varve.example/varve/internal/digest
+            - varve.example/varve/internal/service
+            - varve.example/varve/internal/repo
+            - varve.example/varve/internal/httpio
+            - varve.example/varve/internal/wire
+            - varve.example/varve/internal/s3
+          deny:
+            - pkg: varve.example/varve
+              desc: it is not below the protocols layer
+        client-side:
+          list-mode: lax
+          files: ["**/internal/client/**", "**/internal/config/**", "**/internal/cli/**", "**/internal/transfer/**", "!$test"]
+          allow:
+            - varve.example/varve/internal/fault
+            - varve.example/varve/internal/wire
+            - varve.example/varve/internal/httpio
+            - varve.example/varve/internal/client
+            - varve.example/varve/internal/config
+            - varve.example/varve/internal/cli
+            - varve.example/varve/internal/transfer
+          deny:
+            - pkg: varve.example/varve
+              desc: it is not below the client-side layer
+
+formatters:
+  enable: [gofmt, goimports]
+  settings:
+    goimports:
+      local-prefixes: [varve.example/varve]
+
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0
