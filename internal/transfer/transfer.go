@@ -91,7 +91,7 @@ func (t *Transfer) Run(ctx context.Context) error {
 	if t.Recursive {
 		items, err := t.planFolder(ctx)
 		if t.root != nil {
-			defer t.root.Close()
+			defer func() { _ = t.root.Close() }()
 		}
 		if err != nil {
 			return err
@@ -124,13 +124,17 @@ func (t *Transfer) checkBranches(ctx context.Context) error {
 	if t.Move {
 		written = append(written, t.Sources...)
 	}
-	for _, p := range slices.CompactFunc(written, sameRef) {
-		if p.IsRemote() {
-			if _, err := t.Client.Ref(ctx, client.Branch, p.URI); fault.KindOf(err) == fault.NotFound {
-				return fmt.Errorf("%w; only a branch can be changed, and 'varve branch create' makes one", err)
-			} else if err != nil {
-				return err
-			}
+	checked := map[client.URI]bool{}
+	for _, p := range written {
+		branch := p.URI.WithPath("")
+		if !p.IsRemote() || checked[branch] {
+			continue
+		}
+		checked[branch] = true
+		if _, err := t.Client.Ref(ctx, client.Branch, branch); fault.KindOf(err) == fault.NotFound {
+			return fmt.Errorf("%w; only a branch can be changed, and 'varve ls' lists repositories and their branches", err)
+		} else if err != nil {
+			return err
 		}
 	}
 	return nil
