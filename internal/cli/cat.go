@@ -40,7 +40,7 @@ func (a *app) cat(ctx context.Context, c *client.Client, u client.URI) error {
 	if err != nil {
 		return c.ExplainMissing(ctx, u, err, listIt)
 	}
-	defer d.Close()
+	defer func() { _ = d.Close() }()
 	_, err = io.Copy(a.rawOut, d)
 	return err
 }

@@ -35,7 +35,7 @@ func (a *app) complete(s shape) cobra.CompletionFunc {
 		} else if first, err := client.ParseURI(strings.Join(args[:min(len(args), 1)], "")); err == nil && s != fullPath {
 			words = completeRef(ctx, c, refOnly, first.Repo, typed, "", "")
 		}
-		if words == nil && strings.HasPrefix(client.Scheme, typed) {
+		if words == nil && strings.HasPrefix(client.Scheme, typed) { //nolint:gocritic // what is typed may be the start of the scheme
 			words = completeURI(ctx, c, s, client.Scheme)
 		}
 		for _, word := range words {

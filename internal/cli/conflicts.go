@@ -60,10 +60,11 @@ func (a *app) readResolutions(file string) (_ map[string]string, err error) {
 	if err != nil {
 		return nil, err
 	}
-	return parseResolutions(strings.TrimPrefix(string(data), "\ufeff"))
+	return parseResolutions(string(data))
 }
 
 func parseResolutions(text string) (map[string]string, error) {
+	text = strings.TrimPrefix(text, "\ufeff")
 	sides := map[string]string{}
 	// A path may start with a brace too, but then its line ends in a side.
 	if trimmed := strings.TrimSpace(text); strings.HasPrefix(trimmed, "{") && strings.HasSuffix(trimmed, "}") {

@@ -43,7 +43,7 @@ func newConsole(ctx context.Context, stdin, stdout, stderr *os.File) *console {
 	return c
 }
 
-func isTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) } //nolint:gosec // a descriptor fits
+func isTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) }
 
 // line prints a line of the result. Users' text in it must be quoted or escaped.
 func (c *console) line(format string, args ...any) {

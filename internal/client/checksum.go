@@ -1,7 +1,7 @@
 package client
 
 import (
-	"crypto/md5" //nolint:gosec // an ETag is an MD5; it guards against accidents only
+	"crypto/md5" // an ETag is an MD5; it guards against accidents only
 	"encoding/hex"
 	"hash"
 
@@ -11,7 +11,7 @@ import (
 // checksum is written an object's bytes, and compares them with its ETag.
 type checksum struct{ hash.Hash }
 
-func newChecksum() checksum { return checksum{md5.New()} } //nolint:gosec // as above
+func newChecksum() checksum { return checksum{md5.New()} }
 
 // check accepts any ETag that is not a plain MD5, as that of a multipart upload.
 func (c checksum) check(u URI, etag string) error {

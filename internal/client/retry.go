@@ -31,7 +31,7 @@ func retry(ctx context.Context, try func() error) error {
 			return t.error
 		}
 		select {
-		case <-time.After(wait + rand.N(wait/2)): //nolint:gosec // only spreads parallel requests out
+		case <-time.After(wait + rand.N(wait/2)): // the jitter spreads parallel requests out
 		case <-ctx.Done():
 			return ctx.Err()
 		}

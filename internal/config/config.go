@@ -20,7 +20,7 @@ const DefaultEndpoint = "http://127.0.0.1:8000"
 const (
 	EndpointVariable = "VARVE_ENDPOINT"
 	KeyIDVariable    = "VARVE_ACCESS_KEY_ID"
-	SecretVariable   = "VARVE_SECRET_ACCESS_KEY" //nolint:gosec // a name, not a secret
+	SecretVariable   = "VARVE_SECRET_ACCESS_KEY"
 )
 
 // Settings is what a client needs. It is also the shape of the config file.

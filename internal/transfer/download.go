@@ -27,7 +27,7 @@ func (t *Transfer) download(ctx context.Context, it item, m *meter) (wire.Object
 		if err != nil {
 			return err
 		}
-		defer d.Close()
+		defer func() { _ = d.Close() }()
 		stats.Checksum, stats.SizeBytes = d.ETag, d.Size // it may be newer than its listing
 		_, err = io.Copy(w, m.watch(d))
 		return err
@@ -72,7 +72,7 @@ func (t *Transfer) writeNamed(path string, fill func(io.Writer) error) error {
 	if err != nil {
 		return err
 	}
-	defer root.Close()
+	defer func() { _ = root.Close() }()
 	return t.writeFile(root, name, fill)
 }
 

@@ -29,7 +29,7 @@ func (t *Transfer) upload(ctx context.Context, it item, m *meter) (stats wire.Ob
 		if err != nil {
 			return stats, err
 		}
-		defer f.Close()
+		defer func() { _ = f.Close() }()
 		return t.uploadStream(ctx, f, it.to.URI, m)
 	}
 	stats, err = t.Client.Upload(ctx, it.to.URI, t.Attributes, func() (io.ReadCloser, error) {

@@ -24,7 +24,7 @@ func (t *Transfer) walk(root Place) iter.Seq2[item, error] {
 func (t *Transfer) walkFolder(root Place, folder string, yield func(item) bool) (more bool) {
 	dir, err := os.Open(root.join(folder).Local)
 	if err == nil {
-		defer dir.Close()
+		defer func() { _ = dir.Close() }()
 	}
 	for err == nil {
 		var entries []fs.DirEntry

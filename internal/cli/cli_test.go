@@ -1,0 +1,71 @@
+package cli
+
+// The commands are tested as a user runs them, by the scripts of cmd/varve.
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/spf13/cobra"
+
+	"varve.example/varve/internal/check"
+	"varve.example/varve/internal/wire"
+)
+
+func TestEveryCommandHasAnExample(t *testing.T) {
+	var visit func(*cobra.Command)
+	visit = func(cmd *cobra.Command) {
+		if !strings.Contains(cmd.Example, cmd.CommandPath()+" ") && !strings.HasSuffix(cmd.Example, cmd.CommandPath()) {
+			t.Errorf("%s has no example", cmd.CommandPath())
+		}
+		for _, sub := range cmd.Commands() {
+			visit(sub)
+		}
+	}
+	visit((&app{console: &console{}}).rootCommand(nil))
+}
+
+func TestResolutionsFile(t *testing.T) {
+	want := map[string]string{"{a} b": "source", "day=1/b": "dest"}
+	for _, text := range []string{
+		"\ufeff{a} b=source\r\n\r\n  \nday=1/b=dest \r\n",
+		"\ufeff\r\n" + `{"{a} b": "source", "day=1/b": "dest"}` + "\r\n",
+	} {
+		check.Equal(t, check.Value(parseResolutions(text))(t), want)
+	}
+	for _, text := range []string{"source", "=dest", "a=source\na=dest", `{"a": "mine"}`, `{"a": 1}`, `{"a": "dest"`} {
+		if _, err := parseResolutions(text); err == nil {
+			t.Errorf("accepted %q", text)
+		}
+	}
+}
+
+func TestGraph(t *testing.T) {
+	// Each commit is a letter, and then its parents.
+	for log, want := range map[string]string{
+		"abc bde cf ef df f": `
+* a
+├─╮
+* │ b
+├─│─╮
+│ * │ c
+│ │ * e
+* │ │ d
+├─┴─╯
+* f`,
+		// c has a false date, and so comes after its parent.
+		"abc bd d cd": `
+* a
+├─╮
+* │ b
+* │ d
+  * c`,
+	} {
+		var g graph
+		rows := []string{""}
+		for word := range strings.FieldsSeq(log) {
+			rows = append(rows, g.add(wire.Commit{ID: word[:1], Parents: strings.Split(word[1:], "")}, word[:1])...)
+		}
+		check.Equal(t, strings.Join(rows, "\n"), want)
+	}
+}
