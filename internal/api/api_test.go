@@ -63,14 +63,13 @@ func (c client) do(status int, request, body string, headers ...string) response
 }
 
 // has expects each fragment in the body.
-func (r response) has(fragments ...string) response {
+func (r response) has(fragments ...string) {
 	r.Helper()
 	for _, f := range fragments {
 		if !strings.Contains(r.body, f) {
 			r.Fatalf("the reply lacks %s: %s", f, r.body)
 		}
 	}
-	return r
 }
 
 func (r response) field(name string) string {
@@ -109,9 +108,9 @@ func (c client) commit(branch, message string, changes ...string) string {
 	return c.do(201, "POST "+branch+"/commits", `{"message": "`+message+`"}`).field("id")
 }
 
-func (c client) reads(ref, path, want string) {
+func (c client) mainHas(path, want string) {
 	c.Helper()
-	check.Equal(c, c.do(200, "GET "+lake+"/refs/"+ref+"/objects?path="+path, "").body, want)
+	check.Equal(c, c.do(200, "GET "+lake+"/refs/main/objects?path="+path, "").body, want)
 }
 
 func TestEveryRouteNeedsCredentials(t *testing.T) {
@@ -209,7 +208,7 @@ func TestObjects(t *testing.T) {
 	form := "--b\r\nContent-Disposition: form-data; name=\"content\"; filename=\"f\"\r\nContent-Type: text/csv\r\n\r\nid\n1\n"
 	c.do(400, "POST "+onMain+"/objects?path=form", form, "Content-Type", "multipart/form-data; boundary=b").has("cut short")
 	c.do(201, "POST "+onMain+"/objects?path=form", form+"\r\n--b--\r\n", "Content-Type", "multipart/form-data; boundary=b").has(`"content_type":"text/csv"`)
-	c.reads("main", "form", "id\n1\n")
+	c.mainHas("form", "id\n1\n")
 
 	c.do(201, "POST "+onMain+"/objects/copy?dest_path=copy", `{"src_path": "d/a+b"}`).has(md5, "Zürich")
 	c.do(201, "PUT "+onMain+"/objects/stat/user_metadata?path=copy", `{"set": {"k": "v"}}`)
@@ -244,7 +243,7 @@ func TestMergeRevertAndLog(t *testing.T) {
 	c.do(204, "PUT "+onMain, `{"type": "reset"}`)
 	merged := c.do(200, merge, `{"resolutions": {"a": "source"}}`).field("reference")
 	c.do(200, "GET "+lake+"/commits/"+merged[:8], "").has(`"Merge 'dev' into 'main'"`, `".lakefs.merge.strategy":"default"`, work)
-	c.reads("main", "a", "dev")
+	c.mainHas("a", "dev")
 
 	log := "GET " + lake + "/refs/main/commits"
 	c.do(200, log+"?amount=2", "").lists("message", "Merge 'dev' into 'main'", "other").has(`"has_more":true`)
@@ -257,11 +256,11 @@ func TestMergeRevertAndLog(t *testing.T) {
 	c.do(400, "POST "+onDev+"/cherry-pick", `{"ref": "main"}`).has("parent_number")
 	reverted := c.do(204, "POST "+onMain+"/revert", `{"ref": "main", "parent_number": 1, "commit_overrides": {"message": "undo"}}`).header.Get("X-Varve-Commit-Id")
 	c.do(200, "GET "+lake+"/commits/"+reverted, "").has(`"message":"undo"`)
-	c.reads("main", "a", "main")
+	c.mainHas("a", "main")
 	c.do(201, "POST "+onMain+"/cherry-pick", `{"ref": "dev", "strategy": "dest-wins"}`).has(`"message":"work"`, `"cherry-pick-origin":"`+work)
 	c.do(201, "POST "+onMain+"/restore", `{"ref": "`+base+`", "prefix": "b"}`)
-	c.reads("main", "b", "0")
-	c.reads("main", "new", "1")
+	c.mainHas("b", "0")
+	c.mainHas("new", "1")
 }
 
 func TestChangeSets(t *testing.T) {

@@ -129,7 +129,7 @@ type shipment struct {
 
 func (s *shipment) run(ctx context.Context, spiller Spiller) (err error) {
 	j := s.j
-	if s.snap, err = j.Store.Snapshot(ctx); err != nil {
+	if s.snap, err = j.Snapshot(ctx); err != nil {
 		return err
 	}
 	defer func() {

@@ -249,7 +249,7 @@ func TestRecoveryFencesOffTheOldDatabase(t *testing.T) {
 	check.OK(t, l.Ship(ctx))
 	successor, _, err := folder(vfs.NewMem(), byHand).open(ctx)
 	check.OK(t, err)
-	defer successor.Close()
+	defer func() { check.OK(t, successor.Close()) }()
 	check.OK(t, journal.Restore(ctx, bucketOf(t, fs), successor))
 	save(t, r, "too late")
 	check.Is(t, l.Ship(ctx), journal.ErrFenced)

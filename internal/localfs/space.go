@@ -40,7 +40,7 @@ func (g *Guard) Take(n int) error {
 	if g.room < int64(n) || time.Since(g.read) > maxAge {
 		usage, err := g.fs.GetDiskUsage(g.dir)
 		if err != nil {
-			return nil //nolint:nilerr // the write itself will report a real fault
+			return nil // the write itself will report a real fault
 		}
 		free := int64(min(usage.AvailBytes, 1<<62))
 		g.room, g.read = free-g.reserve, time.Now()

@@ -89,9 +89,8 @@ func (x *bench) put(branch string, i int) error {
 	return err
 }
 
-// scatter changes n objects, evenly spread. Those of different parity never clash.
-func (x *bench) scatter(b *testing.B, branch string, n, parity int) {
-	offset := 2*x.rng.IntN(objects/n/2) + parity
+// scatter changes n objects, evenly spread, from offset on.
+func (x *bench) scatter(b *testing.B, branch string, n, offset int) {
 	spread(b, n, func(_, i int) error { return x.put(branch, i*(objects/n)+offset) })
 }
 
@@ -100,9 +99,9 @@ func (x *bench) commit(branch string) error {
 	return err
 }
 
-func (x *bench) changed(b *testing.B, parity int) string {
+func (x *bench) changed(b *testing.B, offset int) string {
 	branch := x.branch(b)
-	x.scatter(b, branch, 1000, parity)
+	x.scatter(b, branch, 1000, offset)
 	check.OK(b, x.commit(branch))
 	return branch
 }
@@ -146,7 +145,7 @@ func BenchmarkMillionObjects(b *testing.B) {
 		b.Run(fmt.Sprint("Commit", c.changes), func(b *testing.B) {
 			one = x.branch(b)
 			before := x.storeSize(b)
-			measure(b, c.rounds, func() { x.scatter(b, one, c.changes, 0) }, func() error { return x.commit(one) })
+			measure(b, c.rounds, func() { x.scatter(b, one, c.changes, x.rng.IntN(objects/c.changes)) }, func() error { return x.commit(one) })
 			b.ReportMetric(float64(x.storeSize(b)-before)/float64(c.rounds)/1000, "stored-KB")
 		})
 	}
@@ -154,7 +153,7 @@ func BenchmarkMillionObjects(b *testing.B) {
 		"Diff1000": (*repo.Repo).Diff, "ThreeDotDiff1000": (*repo.Repo).MergeDiff,
 	} {
 		b.Run(name+"Cold", func(b *testing.B) {
-			measure(b, 11, func() { one = x.changed(b, 0); x.reopen(b) }, func() error {
+			measure(b, 11, func() { one = x.changed(b, x.rng.IntN(1000)); x.reopen(b) }, func() error {
 				changes, _, err := diff(x.Repo, x.ctx, "main", one, repo.Page{Limit: 1000})
 				check.Equal(b, len(changes), 1000)
 				return err
@@ -162,7 +161,11 @@ func BenchmarkMillionObjects(b *testing.B) {
 		})
 	}
 	b.Run("Merge1000Against1000Cold", func(b *testing.B) {
-		measure(b, 11, func() { one, other = x.changed(b, 0), x.changed(b, 1); x.reopen(b) }, func() error {
+		measure(b, 11, func() {
+			offset := x.rng.IntN(999) // the sides change neighbours, so nothing changed can be grafted
+			one, other = x.changed(b, offset), x.changed(b, offset+1)
+			x.reopen(b)
+		}, func() error {
 			_, err := x.Merge(x.ctx, repo.Merge{Source: one, Dest: other})
 			return err
 		})

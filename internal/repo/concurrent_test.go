@@ -169,7 +169,7 @@ func TestThirtyTwoBranchesMergeAtOnceAndReadersSeeEachWhole(t *testing.T) {
 	servers := twoServers(t)
 	f := servers[0]
 	for i := range 32 {
-		f.branch(strconv.Itoa(i), "main")
+		f.branch(strconv.Itoa(i))
 		f.save(strconv.Itoa(i), fmt.Sprintf("a/%d=x", i), fmt.Sprintf("m/%d=x", i), fmt.Sprintf("z/%d=x", i))
 	}
 	together(t, 36, func(i int) error {
@@ -226,7 +226,7 @@ func (f fixture) raced(meanwhile func()) fixture {
 func TestAWriteThatOvertakesAMergeOrChangeSetStopsIt(t *testing.T) {
 	for _, everWritten := range []bool{false, true} {
 		f := setup(t)
-		f.branch("job", "main")
+		f.branch("job")
 		f.save("job", "log/1=job")
 		if everWritten {
 			f.save("main", "other=1")
@@ -269,7 +269,7 @@ func TestASmallWriteIsOneBatch(t *testing.T) {
 		return f.c.db.Apply(ctx, b)
 	}})
 	for i, op := range []func(){
-		func() { counted.branch("dev", "main") },
+		func() { counted.branch("dev") },
 		func() { counted.stage("dev", "a=1") },
 		func() { counted.save("dev") },
 		func() { counted.merge("dev", "main") },

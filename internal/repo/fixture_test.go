@@ -84,9 +84,10 @@ func (f fixture) save(branch string, changes ...string) *Commit {
 	return check.Value(f.Commit(ctx, branch, Note{Message: strings.Join(changes, " "), AllowEmpty: changes == nil}))(f)
 }
 
-func (f fixture) branch(name, from string) {
+// branch starts a branch from main.
+func (f fixture) branch(name string) {
 	f.Helper()
-	check.Value(f.CreateBranch(ctx, name, from, false))(f)
+	check.Value(f.CreateBranch(ctx, name, "main", false))(f)
 }
 
 func (f fixture) merge(source, dest string) *Commit {

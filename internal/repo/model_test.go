@@ -356,7 +356,7 @@ func TestRandomHistoriesEqualANaiveModel(t *testing.T) {
 		m := &machine{fixture: setup(t), t: t, branches: map[string]*modelBranch{}}
 		m.commits = []*modelCommit{{id: check.Value(m.Resolve(ctx, "main"))(t).ID, files: state{}}}
 		for _, name := range []string{"x", "y", "z"} {
-			m.branch(name, "main")
+			m.branch(name)
 			m.branches[name] = &modelBranch{m.commits[0], state{}}
 		}
 		for range 60 {

@@ -17,7 +17,7 @@ import (
 func TestMergingABranchAgainIsNoConflict(t *testing.T) {
 	f := setup(t)
 	f.save("main", "f=0")
-	f.branch("dev", "main")
+	f.branch("dev")
 	for _, change := range []string{"f=1", "f=2"} {
 		f.save("dev", change)
 		f.merge("dev", "main")
@@ -27,8 +27,8 @@ func TestMergingABranchAgainIsNoConflict(t *testing.T) {
 
 func crissCross(f fixture, onA, onB string, how Side) {
 	f.save("main", "x=0", "y=0")
-	f.branch("a", "main")
-	f.branch("b", "main")
+	f.branch("a")
+	f.branch("b")
 	a, b := f.save("a", onA), f.save("b", onB)
 	check.Value(f.Merge(ctx, Merge{Source: b.ID.String(), Dest: "a", Resolution: Resolution{Default: how}}))(f)
 	check.Value(f.Merge(ctx, Merge{Source: a.ID.String(), Dest: "b", Resolution: Resolution{Default: how}}))(f)
@@ -67,7 +67,7 @@ func TestTheSameBytesAgainChangeNothing(t *testing.T) {
 	check.Equal(t, size(), before)
 
 	// Nor do those rows stand in the way of a merge, or hide its work.
-	f.branch("dev", "main")
+	f.branch("dev")
 	f.save("dev", "f00001=new")
 	f.merge("dev", "main")
 	check.Equal(t, check.Value(f.get("main", "f00001"))(t), "new")
@@ -142,7 +142,7 @@ func TestRefExpressions(t *testing.T) {
 	f := setup(t)
 	root := check.Value(f.Resolve(ctx, "main"))(t)
 	one := f.save("main", "a=1")
-	f.branch("dev", "main")
+	f.branch("dev")
 	side, two := f.save("dev", "b=1"), f.save("main", "a=2")
 	merged := f.merge("dev", "main")
 	check.Value(f.CreateTag(ctx, "v1.0", "main~2"))(t)
@@ -221,7 +221,7 @@ func TestNames(t *testing.T) {
 func TestLog(t *testing.T) {
 	f := setup(t)
 	f.save("main", "a/1=x")
-	f.branch("dev", "main")
+	f.branch("dev")
 	f.save("dev", "a/2=x")
 	f.save("main", "ab=x")
 	f.save("dev", "a/1")
@@ -253,7 +253,7 @@ func TestLog(t *testing.T) {
 
 func TestRevertingAMergeNeedsItsParent(t *testing.T) {
 	f := setup(t)
-	f.branch("dev", "main")
+	f.branch("dev")
 	f.save("dev", "a=1")
 	f.merge("dev", "main")
 	for pick, words := range map[Pick]string{{"main", 0}: "parent_number", {"main", 3}: "parent_number 3", {"main~1", 0}: "no parent"} {
@@ -266,7 +266,7 @@ func TestRevertingAMergeNeedsItsParent(t *testing.T) {
 
 func TestAMergeCountsAllConflictsAndLeavesNothing(t *testing.T) {
 	f, paths := setup(t), numbered("f%04d", 1500)
-	f.branch("dev", "main")
+	f.branch("dev")
 	for _, branch := range []string{"main", "dev"} {
 		f.fill(branch, numbered(branch[:1]+"%04d", 300), "x")
 		f.fill(branch, paths, branch)
@@ -283,7 +283,7 @@ func TestAMergeCountsAllConflictsAndLeavesNothing(t *testing.T) {
 func TestAPinnedListingHasAllOfAMergeOrNone(t *testing.T) {
 	f := setup(t)
 	f.save("main", "b=old", "c=old", "d=old")
-	f.branch("dev", "main")
+	f.branch("dev")
 	f.save("dev", "a=new", "b", "c", "d", "e=new")
 	var pin digest.ID
 	var got []string
@@ -300,11 +300,11 @@ func TestAPinnedListingHasAllOfAMergeOrNone(t *testing.T) {
 
 func TestDeletingLeavesNothingForASuccessor(t *testing.T) {
 	f := setup(t)
-	f.branch("dev", "main")
+	f.branch("dev")
 	f.stage("dev", "staged=1")
 	check.OK(t, f.DeleteBranch(ctx, "dev"))
 	check.Is(t, f.put("dev", "late", "x"), ErrBranchNotFound)
-	f.branch("dev", "main")
+	f.branch("dev")
 	f.has("dev")
 
 	f.save("dev", "a=1")
@@ -324,7 +324,7 @@ func TestOnlyAnEmptyRepositoryIsDeletedIfEmpty(t *testing.T) {
 		func(f fixture) { f.stage("main", "a=1") },
 		func(f fixture) { f.stage("main", "a=1"); check.OK(t, f.settle(ctx, "main")) },
 		func(f fixture) { f.save("main", "a=1"); f.save("main", "a") },
-		func(f fixture) { f.branch("dev", "main") },
+		func(f fixture) { f.branch("dev") },
 		func(f fixture) { check.Value(f.CreateTag(ctx, "v", "main"))(t) },
 	} {
 		f := setup(t)

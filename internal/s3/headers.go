@@ -94,7 +94,7 @@ func isToken(name string) bool {
 }
 
 // setETag spells the header as S3 does, for clients that mind its case.
-func setETag(h http.Header, etag string) { h["ETag"] = []string{httpio.Quote(etag)} } //nolint:staticcheck // not canonical on purpose
+func setETag(h http.Header, etag string) { h["ETag"] = []string{httpio.Quote(etag)} }
 
 // condition returns what a write demands of the object that it replaces.
 func (r *request) condition() (repo.Condition, error) {

@@ -78,7 +78,7 @@ func fill(r io.Reader, buf []byte) (n int, err error) {
 		got, err = r.Read(buf[n:])
 		n += got
 	}
-	if err == io.EOF { //nolint:errorlint // only the bare value is a clean end
+	if err == io.EOF { // only the bare value is a clean end
 		err = nil
 	}
 	return n, err

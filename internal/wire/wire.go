@@ -247,7 +247,7 @@ type ObjectStats struct {
 	Metadata        map[string]string `json:"metadata,omitzero" required:"false"`
 }
 
-// MetadataHeader, followed by a key, sets user metadata in an upload. A value
+// MetadataHeader and a key make a header that sets user metadata. A value
 // that is not plain ASCII may be encoded as RFC 2047 says.
 const MetadataHeader = "X-Lakefs-Meta-"
 

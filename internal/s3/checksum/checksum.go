@@ -48,7 +48,7 @@ func Named(name string) *Algorithm {
 	return nil
 }
 
-// HeaderPrefix, followed by an algorithm's name, is the header of its sum.
+// HeaderPrefix and an algorithm's name make the header of its sum.
 const HeaderPrefix = "X-Amz-Checksum-"
 
 // IsCRC reports whether Join can be used.

@@ -1,0 +1,62 @@
+# `make test` needs Go and a C compiler. `make lint` needs Python 3.11 or later
+# too, and `make test-all` also micromamba. They install the rest into .tools.
+
+TOOLS := $(CURDIR)/.tools
+CLIENTS := test/clients
+GOLANGCI_VERSION := v2.15.0
+GOLANGCI := $(TOOLS)/golangci-lint-$(GOLANGCI_VERSION)/golangci-lint
+# The packages that run goroutines of their own, or are tested from several.
+CONCURRENT := $(addprefix ./internal/,api bucket/... client httpio kv/... lake repo s3 store transfer)
+WITH_TOOLS := PATH="$(TOOLS)/venv/bin:$(TOOLS)/conda/bin:$$PATH" JAVA_HOME="$(TOOLS)/conda/lib/jvm"
+
+.PHONY: build test race lint test-all fuzz bench clean
+
+build:
+	go build -o bin/varve ./cmd/varve
+
+test:
+	go test ./...
+
+race:
+	go test -race $(CONCURRENT)
+
+lint: $(GOLANGCI) $(TOOLS)/venv/.done
+	go vet -tags clients ./...
+	$(GOLANGCI) run
+	$(TOOLS)/venv/bin/ruff check --no-cache $(CLIENTS)
+	$(TOOLS)/venv/bin/ruff format --no-cache --check $(CLIENTS)
+
+# The suites with real clients. PYTEST_ARGS selects among them, as in "-k spark".
+test-all: build $(TOOLS)/venv/.done $(TOOLS)/conda/.done $(TOOLS)/jars/.done
+	$(WITH_TOOLS) go test -tags clients -run Git ./internal/repo
+	$(WITH_TOOLS) pytest $(CLIENTS) $(PYTEST_ARGS)
+
+FUZZTIME ?= 30s
+fuzz:
+	go test ./internal/s3/sign -run '^$$' -fuzz FuzzSignature -fuzztime $(FUZZTIME)
+	go test ./internal/s3/sign -run '^$$' -fuzz FuzzChunkedBody -fuzztime $(FUZZTIME)
+
+bench:
+	go test ./internal/repo -run '^$$' -bench MillionObjects -benchtime 1x
+
+clean:
+	rm -rf bin $(TOOLS)
+
+$(GOLANGCI):
+	GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_VERSION)
+
+$(TOOLS)/venv/.done: $(CLIENTS)/requirements.txt
+	python3 -m venv $(@D)
+	$(@D)/bin/pip install --quiet --disable-pip-version-check -r $<
+	touch $@
+
+$(TOOLS)/conda/.done: $(CLIENTS)/conda.txt
+	rm -rf $(@D)
+	micromamba create --quiet --yes --prefix $(@D) --channel conda-forge --file $<
+	touch $@
+
+$(TOOLS)/jars/.done: $(CLIENTS)/pom.xml | $(TOOLS)/conda/.done
+	rm -rf $(@D)
+	$(WITH_TOOLS) mvn --quiet --batch-mode --file $< -Dmaven.repo.local=$(TOOLS)/maven \
+		dependency:copy-dependencies -DincludeScope=runtime -DoutputDirectory=$(@D)
+	touch $@

@@ -1,0 +1,62 @@
+package httpio
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"testing"
+	"time"
+
+	"varve.example/varve/internal/check"
+)
+
+// stalled starts a request and returns its connection, and the handler's outcome.
+func stalled(t *testing.T, head string, handle func(http.ResponseWriter, *http.Request) error) (net.Conn, <-chan error) {
+	outcome := make(chan error, 1)
+	server := httptest.NewServer(Paced(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { outcome <- handle(w, r) }), 100*time.Millisecond))
+	t.Cleanup(server.Close)
+	conn := check.Value(net.Dial("tcp", server.Listener.Addr().String()))(t)
+	t.Cleanup(func() { _ = conn.Close() })
+	check.Value(fmt.Fprintf(conn, "%s\r\nHost: x\r\n\r\n", head))(t)
+	return conn, outcome
+}
+
+func TestATricklingSenderIsDropped(t *testing.T) {
+	conn, outcome := stalled(t, "PUT / HTTP/1.1\r\nContent-Length: 1000000", func(_ http.ResponseWriter, r *http.Request) error {
+		_, err := io.Copy(io.Discard, r.Body)
+		return err
+	})
+	for {
+		select {
+		case err := <-outcome:
+			check.Is(t, err, ErrBodyTooSlow)
+			return
+		case <-time.After(10 * time.Millisecond):
+			_, _ = conn.Write([]byte("x"))
+		}
+	}
+}
+
+func TestAReaderThatStopsIsDropped(t *testing.T) {
+	_, outcome := stalled(t, "GET / HTTP/1.1", func(w http.ResponseWriter, _ *http.Request) (err error) {
+		for chunk := make([]byte, 1<<16); err == nil; {
+			_, err = w.Write(chunk)
+		}
+		return err
+	})
+	check.Is(t, <-outcome, os.ErrDeadlineExceeded)
+}
+
+func TestSlowWorkAfterTheBodyIsNotTheClientsFault(t *testing.T) {
+	conn, outcome := stalled(t, "PUT / HTTP/1.1\r\nContent-Length: 1", func(_ http.ResponseWriter, r *http.Request) error {
+		_, err := io.ReadAll(r.Body)
+		time.Sleep(300 * time.Millisecond)
+		return errors.Join(err, r.Context().Err())
+	})
+	check.Value(conn.Write([]byte("x")))(t)
+	check.OK(t, <-outcome)
+}

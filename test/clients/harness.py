@@ -1,0 +1,97 @@
+"""Runs the built binary, as server and as command line."""
+
+import json
+import os
+import subprocess
+import threading
+from pathlib import Path
+
+import boto3
+from botocore.config import Config
+
+ROOT = Path(__file__).resolve().parents[2]
+BINARY = ROOT / "bin" / "varve"
+KEY, SECRET = "VRVATESTKEY", "test-secret"
+MIB = 1 << 20
+
+
+def run(*command, env=None, cwd=None, status=0):
+    """Runs a command, which must exit with status, and returns its outcome."""
+    done = subprocess.run(
+        [str(word) for word in command],
+        env=os.environ | (env or {}),
+        cwd=cwd,
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+        timeout=600,
+        check=False,
+    )
+    assert done.returncode == status, f"{command}: {done.stdout[-3000:]}{done.stderr[-6000:]}"
+    return done
+
+
+class Server:
+    """`varve serve` on a free loopback port, for the length of a with block."""
+
+    def __init__(self, home, *flags):
+        self.data = home / "data"
+        self.env = {"HOME": str(home), "VARVE_ACCESS_KEY_ID": KEY, "VARVE_SECRET_ACCESS_KEY": SECRET}
+        command = [BINARY, "serve", "--data", self.data, "--listen", "127.0.0.1:0", *flags]
+        self.process = subprocess.Popen(command, env=self.env, stderr=subprocess.PIPE, text=True)
+        self.log = []
+
+    def __enter__(self):
+        for line in self.process.stderr:
+            self.log.append(line)
+            if "listening on " in line:
+                self.url = self.env["VARVE_ENDPOINT"] = line.split()[-1]
+                threading.Thread(target=self.log.extend, args=[self.process.stderr], daemon=True).start()
+                return self
+        raise AssertionError(f"the server did not start: {self.log}")
+
+    def __exit__(self, *_):
+        self.process.terminate()
+        assert self.process.wait(60) == 0, self.log
+        assert not [line for line in self.log if "ERROR" in line or "panic" in line]
+
+    def s3(self, endpoint=None, verify=None, **config):
+        """A boto3 client that never retries, so that no failure is hidden."""
+        return boto3.Session(KEY, SECRET, region_name="us-east-1").client(
+            "s3",
+            endpoint_url=endpoint or self.url,
+            verify=verify,
+            config=Config(retries={"total_max_attempts": 1}, **config),
+        )
+
+    def stored(self):
+        """The bytes in the server's store."""
+        return sum(f.stat().st_size for f in self.data.glob("store/[!.]*/**/*") if f.is_file())
+
+    def peak_memory(self):
+        """The most memory that the server has had resident, in bytes. Linux only."""
+        status = Path(f"/proc/{self.process.pid}/status").read_text()
+        return int(status.split("VmHWM:")[1].split()[0]) << 10
+
+
+class Lake:
+    """A repository, through the command line and through boto3."""
+
+    def __init__(self, server, name):
+        self.server, self.name, self.s3 = server, name, server.s3()
+        self.varve("repo", "create", name)
+
+    def varve(self, *words, status=0):
+        """Runs the command line, where a word that starts with / is a ref of this repository."""
+        words = [f"varve://{self.name}{w}" if isinstance(w, str) and w.startswith("/") else w for w in words]
+        return run(BINARY, *words, env=self.server.env, status=status)
+
+    def json(self, *words):
+        return json.loads(self.varve(*words, "--json").stdout)
+
+    def keys(self, prefix, **paging):
+        pages = self.s3.get_paginator("list_objects_v2").paginate(Bucket=self.name, Prefix=prefix, **paging)
+        return [o["Key"] for page in pages for o in page.get("Contents", [])]
+
+    def read(self, key):
+        return self.s3.get_object(Bucket=self.name, Key=key)["Body"].read()

@@ -1,0 +1,2 @@
+// Package crash tests the built binary under kill -9.
+package crash
