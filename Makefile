@@ -1,5 +1,6 @@
 # `make test` needs Go and a C compiler. `make lint` needs Python 3.11 or later
-# too, and `make test-all` also micromamba. They install the rest into .tools.
+# too, and `make test-all` also micromamba, Java 17 and Maven. They install the
+# rest into .tools.
 
 TOOLS := $(CURDIR)/.tools
 CLIENTS := test/clients
@@ -7,7 +8,7 @@ GOLANGCI_VERSION := v2.15.0
 GOLANGCI := $(TOOLS)/golangci-lint-$(GOLANGCI_VERSION)/golangci-lint
 # The packages that run goroutines of their own, or are tested from several.
 CONCURRENT := $(addprefix ./internal/,api bucket/... client httpio kv/... lake repo s3 store transfer)
-WITH_TOOLS := PATH="$(TOOLS)/venv/bin:$(TOOLS)/conda/bin:$$PATH" JAVA_HOME="$(TOOLS)/conda/lib/jvm"
+WITH_TOOLS := PATH="$(TOOLS)/venv/bin:$(TOOLS)/conda/bin:$$PATH"
 
 .PHONY: build test race lint test-all fuzz bench clean
 
@@ -55,8 +56,8 @@ $(TOOLS)/conda/.done: $(CLIENTS)/conda.txt
 	micromamba create --quiet --yes --prefix $(@D) --channel conda-forge --file $<
 	touch $@
 
-$(TOOLS)/jars/.done: $(CLIENTS)/pom.xml | $(TOOLS)/conda/.done
+$(TOOLS)/jars/.done: $(CLIENTS)/pom.xml
 	rm -rf $(@D)
-	$(WITH_TOOLS) mvn --quiet --batch-mode --file $< -Dmaven.repo.local=$(TOOLS)/maven \
+	mvn --quiet --batch-mode --file $< -Dmaven.repo.local=$(TOOLS)/maven \
 		dependency:copy-dependencies -DincludeScope=runtime -DoutputDirectory=$(@D)
 	touch $@

@@ -74,6 +74,13 @@ func (r *request) fail(err error) {
 	doc := &document{root: "Error", buf: []byte(xmlHeader + "<Error>")} // the one reply without a namespace
 	doc.text("Code", e.Name)
 	doc.text("Message", printable(e.Message))
+	if errors.Is(err, repo.ErrPrecondition) { // s3fs tells "exists already" by this
+		condition := "If-Match"
+		if r.Header.Get("If-None-Match") != "" {
+			condition = "If-None-Match"
+		}
+		doc.text("Condition", condition)
+	}
 	doc.text("Resource", printable(r.URL.Path))
 	doc.text("RequestId", r.w.Header().Get("X-Amz-Request-Id"))
 	doc.send(r.w, e.Status)

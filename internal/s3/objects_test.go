@@ -2,6 +2,9 @@ package s3_test
 
 import (
 	"bufio"
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/hex"
 	"fmt"
 	"html"
 	"io"
@@ -132,7 +135,7 @@ func TestConditions(t *testing.T) {
 		c.do("PUT /lake/main/copy", "", append(x.headers, "X-Amz-Copy-Source", object[1:])...).is(map[bool]int{true: 200, false: 412}[x.status == 200])
 	}
 	for _, headers := range [][]string{{"If-None-Match", "*"}, {"If-Match", `"other"`}, {"If-Match", `""`}} {
-		c.do("PUT"+object, strings.Repeat("refused", 200_000), headers...).fails(412, "PreconditionFailed")
+		c.do("PUT"+object, strings.Repeat("refused", 200_000), headers...).fails(412, "PreconditionFailed").has("Condition", headers[0])
 		c.do("PUT"+object, "", append(headers, "X-Amz-Copy-Source", "lake/main/copy")...).fails(412, "PreconditionFailed")
 	}
 	c.do("PUT"+object, "x", "If-None-Match", digitsETag).fails(501, "NotImplemented")
@@ -332,4 +335,42 @@ func TestDamageMidwayBreaksTheDownload(t *testing.T) {
 	got, err := io.ReadAll(resp.Body)
 	check.Is(t, err, io.ErrUnexpectedEOF)
 	check.Equal(t, strings.HasPrefix(string(data), string(got)), true)
+}
+
+// signedChunks signs a request whose body is one chunk and a trailer with a CRC32.
+func (c client) signedChunks(data, crc string) *http.Request {
+	mac := func(key []byte, text string) []byte {
+		h := hmac.New(sha256.New, key)
+		h.Write([]byte(text))
+		return h.Sum(nil)
+	}
+	now := time.Now().UTC()
+	req := c.sign(c.request("PUT"+object, "", "X-Amz-Content-Sha256", "STREAMING-AWS4-HMAC-SHA256-PAYLOAD-TRAILER",
+		"X-Amz-Trailer", "x-amz-checksum-crc32", "X-Amz-Decoded-Content-Length", fmt.Sprint(len(data))), keys, now)
+	scope, key := now.Format("20060102")+"/any-region/s3/aws4_request", []byte("AWS4"+keys.SecretAccessKey)
+	for part := range strings.SplitSeq(scope, "/") {
+		key = mac(key, part)
+	}
+	_, signature, _ := strings.Cut(req.Header.Get("Authorization"), "Signature=")
+	next := func(kind string, signed ...string) string {
+		text := strings.Join([]string{"AWS4-HMAC-SHA256-" + kind, req.Header.Get("X-Amz-Date"), scope, signature}, "\n")
+		for _, s := range signed {
+			text += fmt.Sprintf("\n%x", sha256.Sum256([]byte(s)))
+		}
+		signature = hex.EncodeToString(mac(key, text))
+		return signature
+	}
+	trailer := "x-amz-checksum-crc32:" + crc
+	body := fmt.Sprintf("%x;chunk-signature=%s\r\n%s\r\n0;chunk-signature=%s\r\n%s\r\nx-amz-trailer-signature:%s\r\n\r\n",
+		len(data), next("PAYLOAD", "", data), data, next("PAYLOAD", "", ""), trailer, next("TRAILER", trailer+"\n"))
+	req.Body, req.ContentLength = io.NopCloser(strings.NewReader(body)), int64(len(body))
+	return req
+}
+
+func TestASignedTrailerIsChecked(t *testing.T) {
+	c := start(t)
+	c.send(c.signedChunks("other bytes", digitsCRC)).fails(400, "BadDigest")
+	c.do("HEAD"+object, "").is(404)
+	c.send(c.signedChunks(digits, digitsCRC)).is(200)
+	c.holds("main/digits", digits)
 }

@@ -6,7 +6,7 @@ import re
 
 import pytest
 
-from harness import Lake, Server
+from harness import KEY, SECRET, Lake, Server, spark_arguments
 
 # No client may find the user's own settings, or look for a cloud's.
 for variable in list(os.environ):
@@ -16,6 +16,11 @@ os.environ.update(
     AWS_EC2_METADATA_DISABLED="true",
     AWS_CONFIG_FILE=os.devnull,
     AWS_SHARED_CREDENTIALS_FILE=os.devnull,
+    AWS_ACCESS_KEY_ID=KEY,
+    AWS_SECRET_ACCESS_KEY=SECRET,
+    AWS_DEFAULT_REGION="us-east-1",
+    SPARK_LOCAL_IP="127.0.0.1",
+    PYSPARK_SUBMIT_ARGS=spark_arguments(),
     NO_PROXY="*",
     no_proxy="*",
 )
@@ -23,7 +28,7 @@ os.environ.update(
 
 @pytest.fixture(scope="session")
 def server(tmp_path_factory):
-    with Server(tmp_path_factory.mktemp("server")) as running:
+    with Server(tmp_path_factory.mktemp("server"), "--s3-domain", "s3.varve.test") as running:
         yield running
 
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import subprocess
 import threading
 from pathlib import Path
@@ -29,6 +30,13 @@ def run(*command, env=None, cwd=None, status=0):
     )
     assert done.returncode == status, f"{command}: {done.stdout[-3000:]}{done.stderr[-6000:]}"
     return done
+
+
+def spark_arguments(cloud=False):
+    """Starts Spark with hadoop-aws, and with spark-hadoop-cloud if asked, which makes it use the magic committer."""
+    jars = [str(j) for j in (ROOT / ".tools/jars").glob("*.jar") if cloud or "hadoop-cloud" not in j.name]
+    local = ["--master", "local[2]", "--conf", "spark.ui.enabled=false", "--conf", "spark.ui.showConsoleProgress=false"]
+    return shlex.join([*local, "--driver-class-path", os.pathsep.join(jars), "pyspark-shell"])
 
 
 class Server:
@@ -92,6 +100,10 @@ class Lake:
     def keys(self, prefix, **paging):
         pages = self.s3.get_paginator("list_objects_v2").paginate(Bucket=self.name, Prefix=prefix, **paging)
         return [o["Key"] for page in pages for o in page.get("Contents", [])]
+
+    def publish(self, branch):
+        self.varve("commit", f"/{branch}", "-m", "Load")
+        self.varve("merge", f"/{branch}", "/main")
 
     def read(self, key):
         return self.s3.get_object(Bucket=self.name, Key=key)["Body"].read()
