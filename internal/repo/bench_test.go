@@ -180,7 +180,45 @@ func BenchmarkMillionObjects(b *testing.B) {
 			return err
 		})
 	})
+	x.listings(b)
 	x.rates(b)
+}
+
+// listings times a listing of one key that lies behind 200,000 deleted ones.
+func (x *bench) listings(b *testing.B) {
+	const deleted = 200_000
+	list := func(b *testing.B, branch, after string) {
+		measure(b, 201, func() {}, func() error {
+			found, _, err := x.List(x.ctx, branch, repo.Page{After: after, Limit: 1})
+			check.Equal(b, len(found), 1)
+			return err
+		})
+	}
+	remove := func(b *testing.B, branch string, name func(int) string) {
+		spread(b, deleted/repo.MaxDeletes, func(_, batch int) error {
+			paths := make([]string, repo.MaxDeletes)
+			for i := range paths {
+				paths[i] = name(batch*repo.MaxDeletes + i)
+			}
+			return x.Remove(x.ctx, branch, paths, repo.Condition{})
+		})
+		time.Sleep(2 * time.Second) // for the fold
+	}
+	b.Run("ListOne", func(b *testing.B) { list(b, "main", pathOf(deleted)) })
+	b.Run("ListOneAfterMassDelete", func(b *testing.B) {
+		branch := x.branch(b)
+		remove(b, branch, pathOf)
+		list(b, branch, "")
+	})
+	b.Run("ListOneAfterTemporaryFiles", func(b *testing.B) {
+		branch, temporary := x.branch(b), func(i int) string { return "_temporary/" + pathOf(i) }
+		spread(b, deleted, func(_, i int) error {
+			_, err := x.Put(x.ctx, branch, temporary(i), x.body(), repo.Attributes{}, repo.Condition{})
+			return err
+		})
+		remove(b, branch, temporary)
+		list(b, branch, "")
+	})
 }
 
 func perSecond(b *testing.B, n int, fn func(client, i int) error) {

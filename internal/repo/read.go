@@ -66,7 +66,7 @@ func (r *Repo) List(ctx context.Context, ref string, p Page) ([]Object, bool, er
 }
 
 // ListPinned is List for a caller who carries *pin, zero at first, from page to
-// page. If a page showed a commit with no uncommitted changes over it, and the
+// page. If a page showed a commit with nothing written over it, and the
 // ref has moved since, the later pages show that commit still. A listing thus
 // has all of a merge or none of it.
 func (r *Repo) ListPinned(ctx context.Context, ref string, p Page, pin *digest.ID) (objects []Object, more bool, err error) {
@@ -85,8 +85,10 @@ func (r *Repo) ListPinned(ctx context.Context, ref string, p Page, pin *digest.I
 		if objects, more, err = v.page(ctx, p); err != nil || pin == nil || !more {
 			return about(err, "list %s/%s", ref, p.Prefix)
 		}
-		change, err := first(v.changes(ctx, t.tree, tree.Prefix(p.Prefix)))
-		if *pin = t.head; change != nil {
+		// Any write counts, even one that changed nothing: to tell those apart,
+		// every page might have to read them all.
+		written, err := first(v.written(ctx, t.tree, tree.Prefix(p.Prefix)))
+		if *pin = t.head; written != nil {
 			*pin = digest.ID{}
 		}
 		return err

@@ -124,6 +124,12 @@ func (v *view) scan(ctx context.Context, paths tree.Range) iter.Seq2[tree.Entry,
 	}
 }
 
+// written yields the edits in a range that make the view from the tree from,
+// whether or not they change an object's identity.
+func (v *view) written(ctx context.Context, from digest.ID, paths tree.Range) iter.Seq2[tree.Entry, error] {
+	return v.over(ctx, edits(v.trees.Diff(ctx, from, v.root, paths)), paths)
+}
+
 // changes yields the objects in a range whose identity differs from that in the
 // tree from.
 func (v *view) changes(ctx context.Context, from digest.ID, paths tree.Range) iter.Seq2[tree.Change, error] {
@@ -131,7 +137,7 @@ func (v *view) changes(ctx context.Context, from digest.ID, paths tree.Range) it
 		return changes(ctx, v.trees, from, v.root, paths)
 	}
 	return func(yield func(tree.Change, error) bool) {
-		for e, err := range v.over(ctx, edits(v.trees.Diff(ctx, from, v.root, paths)), paths) {
+		for e, err := range v.written(ctx, from, paths) {
 			c := tree.Change{Key: e.Key, New: e.Value}
 			if err == nil {
 				c.Old, err = v.trees.Get(ctx, from, e.Key)

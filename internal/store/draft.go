@@ -28,7 +28,7 @@ type Draft struct {
 	s       Store
 	rows    []pendingRow
 	nodes   map[digest.ID][]byte // the pending nodes
-	size    int                  // of rows
+	size    int                  // of rows and samples
 	open    *newPack
 	packs   map[digest.Token]*heldPack // all that it has written or matched
 	flushed map[digest.Token]bool      // those on which flushed rows depend

@@ -208,7 +208,7 @@ func (s *stream) writeChunk(ctx context.Context, c *chunk) (extent, error) {
 		s.consider(&openPack{before.id, d.packs[before.id].row, before.Index()})
 	}
 	if held := d.packs[e.pack]; c.sampled {
-		held.samples = append(held.samples, d.s.sampleKey(c.id))
+		held.samples, d.size = append(held.samples, d.s.sampleKey(c.id)), d.size+rowOverhead
 	}
 	return e, nil
 }

@@ -30,7 +30,9 @@ func Run(t *testing.T, open func(*testing.T) bucket.Bucket) {
 
 func put(t *testing.T, b bucket.Bucket, key, data string) {
 	t.Helper()
-	check.OK(t, bucket.Put(t.Context(), b, key, []byte(data), bucket.Replace))
+	given := []byte(data)
+	check.OK(t, bucket.Put(t.Context(), b, key, given, bucket.Replace))
+	check.Equal(t, string(given) == data, true) // the writer has left it alone
 }
 
 func read(t *testing.T, b bucket.Bucket, key string, offset, length int64) string {

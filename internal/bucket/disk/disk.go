@@ -93,14 +93,22 @@ type writer struct {
 	file          vfs.File // nil once closed
 	partial, path string
 	mode          bucket.Mode
+	scratch       []byte
 }
 
-func (w *writer) Write(p []byte) (int, error) {
+func (w *writer) Write(p []byte) (written int, _ error) {
 	if err := w.b.space.Take(len(p)); err != nil {
 		return 0, err
 	}
-	n, err := w.file.Write(p)
-	return n, localfs.Explain(err)
+	// Unlike an io.Writer, a vfs.File may change the bytes that it is given.
+	for piece := range slices.Chunk(p, 256<<10) {
+		w.scratch = append(w.scratch[:0], piece...)
+		n, err := w.file.Write(w.scratch)
+		if written += n; err != nil {
+			return written, localfs.Explain(err)
+		}
+	}
+	return written, nil
 }
 
 func (w *writer) Commit() error {

@@ -17,6 +17,10 @@ func TestConformance(t *testing.T) {
 	buckettest.Run(t, func(t *testing.T) bucket.Bucket { return check.Value(disk.Open(vfs.Default, t.TempDir()))(t) })
 }
 
+func TestConformanceInMemory(t *testing.T) {
+	buckettest.Run(t, func(t *testing.T) bucket.Bucket { return check.Value(disk.Open(vfs.NewMem(), "store"))(t) })
+}
+
 func TestPowerLossKeepsWhatWasCommittedAndNothingElse(t *testing.T) {
 	fs := vfs.NewCrashableMem()
 	b := check.Value(disk.Open(fs, "data/store"))(t)
