@@ -29,7 +29,7 @@ lint: $(GOLANGCI) $(TOOLS)/venv/.done
 
 # The suites with real clients. PYTEST_ARGS selects among them, as in "-k spark".
 test-all: build $(TOOLS)/venv/.done $(TOOLS)/conda/.done $(TOOLS)/jars/.done
-	$(WITH_TOOLS) go test -tags clients -run Git ./internal/repo
+	$(WITH_TOOLS) go test -tags clients ./internal/repo ./internal/s3/...
 	$(WITH_TOOLS) pytest $(CLIENTS) $(PYTEST_ARGS)
 
 FUZZTIME ?= 30s

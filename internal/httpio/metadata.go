@@ -17,14 +17,17 @@ func Metadata(h http.Header, prefix string) (metadata map[string]string) {
 			if metadata == nil {
 				metadata = map[string]string{}
 			}
-			value := strings.Join(values, ",")
-			if decoded, err := new(mime.WordDecoder).DecodeHeader(value); err == nil {
-				value = decoded
-			}
-			metadata[strings.ToLower(key)] = Text(value)
+			metadata[strings.ToLower(key)] = decodeValue(strings.Join(values, ","))
 		}
 	}
 	return metadata
+}
+
+func decodeValue(value string) string {
+	if decoded, err := new(mime.WordDecoder).DecodeHeader(value); err == nil {
+		value = decoded
+	}
+	return Text(value)
 }
 
 // Text returns a header's value as UTF-8.
@@ -42,8 +45,8 @@ func Text(value string) string {
 // EncodeValue returns a metadata value in a form that a header carries intact:
 // as it is if it can, and else as one RFC 2047 word. Metadata undoes it.
 func EncodeValue(value string) string {
-	plain := value == strings.TrimSpace(value) && !strings.Contains(value, "=?") &&
-		!strings.ContainsFunc(value, func(c rune) bool { return c < ' ' || c > '~' })
+	plain := value == strings.TrimSpace(value) && value == decodeValue(value) &&
+		!strings.ContainsFunc(value, func(c rune) bool { return c < ' ' && c != '\t' || c > '~' })
 	if plain {
 		return value
 	}

@@ -30,6 +30,10 @@ var (
 func Paced(next http.Handler, patience time.Duration) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		conn := http.NewResponseController(w)
+		// For what the server writes itself: 100 Continue, and the end of the reply.
+		allowWrite := func() { _ = conn.SetWriteDeadline(time.Now().Add(patience)) }
+		allowWrite()
+		defer allowWrite()
 		var body *pacedBody
 		awaited := strings.EqualFold(r.Header.Get("Expect"), "100-continue")
 		if r.Body == http.NoBody && awaited {

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"strings"
 	"testing"
 	"time"
 
@@ -59,4 +60,18 @@ func TestSlowWorkAfterTheBodyIsNotTheClientsFault(t *testing.T) {
 	})
 	check.Value(conn.Write([]byte("x")))(t)
 	check.OK(t, <-outcome)
+}
+
+func TestAClientThatReadsNoRepliesIsDropped(t *testing.T) {
+	server := httptest.NewServer(Paced(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Padding", strings.Repeat("x", 2000))
+	}), 100*time.Millisecond))
+	defer server.Close()
+	conn := check.Value(net.Dial("tcp", server.Listener.Addr().String()))(t)
+	defer func() { _ = conn.Close() }()
+	err := conn.SetDeadline(time.Now().Add(time.Minute))
+	for err == nil {
+		_, err = io.WriteString(conn, strings.Repeat("HEAD / HTTP/1.1\r\nHost: x\r\n\r\n", 100))
+	}
+	check.Equal(t, errors.Is(err, os.ErrDeadlineExceeded), false) // the server gave up first
 }

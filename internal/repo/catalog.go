@@ -137,17 +137,17 @@ func (r *Repo) Delete(ctx context.Context) error {
 }
 
 // DeleteIfEmpty is Delete for a repository that holds nothing beyond what Create
-// gave it, and returns ErrNotEmpty for any other. Unfinished uploads do not count.
+// gave it, and returns ErrNotEmpty for any other.
 func (r *Repo) DeleteIfEmpty(ctx context.Context) error {
 	return r.update(ctx, func(tx *kv.Txn) error {
-		for table, most := range map[keyspace.Table]int{keyspace.Commits: 1, keyspace.Branches: 1, keyspace.Tags: 0, keyspace.Staged: math.MaxInt} {
+		for table, most := range map[keyspace.Table]int{keyspace.Commits: 1, keyspace.Branches: 1, keyspace.Tags: 0, keyspace.Uploads: 0, keyspace.Staged: math.MaxInt} {
 			rows := kv.Count{Range: table.Prefix(r.id[:])}
 			for row, err := range tx.Scan(ctx, rows.Range) {
 				if err != nil {
 					return err
 				}
 				if rows.N++; rows.N > most || table == keyspace.Staged && len(row.Value) > 0 {
-					return fmt.Errorf("%w: %s has objects, history, tags or further branches", ErrNotEmpty, r.Name)
+					return fmt.Errorf("%w: %s has objects, unfinished uploads, history, tags or further branches", ErrNotEmpty, r.Name)
 				}
 				tx.Batch.Check(row.Key, row.Value)
 			}

@@ -33,8 +33,19 @@ type Completion struct {
 	Parts []ChosenPart
 	If    Condition
 	// Verify, if set, is given the upload and the chosen parts. It returns the
-	// checksum to store, or an error that stops the completion.
+	// checksum to store, which must be by the parts' algorithm, or an error that
+	// stops the completion.
 	Verify func(*Upload, []Part) (Checksum, error)
+}
+
+// etag returns the ETag of the object that the chosen parts make.
+func (c Completion) etag() string {
+	h := md5.New()
+	for _, p := range c.Parts {
+		sum, _, _ := splitETag(p.ETag)
+		h.Write(sum)
+	}
+	return etagOf(h.Sum(nil), int64(len(c.Parts)))
 }
 
 func (c Completion) choose(uploaded map[int]Part) ([]Part, error) {
@@ -72,7 +83,7 @@ func (r *Repo) CompleteUpload(ctx context.Context, ref UploadRef, c Completion) 
 		u, err := r.readUpload(ctx, tx, ref)
 		if errors.Is(err, ErrUploadNotFound) {
 			var lookErr error
-			if e, lookErr = r.completed(ctx, tx, ref); lookErr != nil || e != nil && e.PartCount() == len(c.Parts) {
+			if e, lookErr = r.completed(ctx, tx, ref); lookErr != nil || e != nil && e.ETag == c.etag() {
 				return lookErr
 			}
 		}
@@ -105,15 +116,17 @@ func (r *Repo) assemble(ctx context.Context, tx *kv.Txn, d *store.Draft, u *Uplo
 	if err != nil {
 		return nil, err
 	}
-	var contents []store.Content
-	var md5s, sums []byte
-	for _, p := range parts {
-		contents, md5s, sums = append(contents, p.Content), append(md5s, p.MD5[:]...), append(append(sums, p.MD5[:]...), p.Sum...)
-	}
 	var checksum Checksum
 	if c.Verify != nil {
 		if checksum, err = c.Verify(u, parts); err != nil {
 			return nil, err
+		}
+	}
+	var contents []store.Content
+	var sums []byte
+	for _, p := range parts {
+		if contents, sums = append(contents, p.Content), append(sums, p.MD5[:]...); checksum.Algorithm != "" {
+			sums = append(sums, p.Sum...)
 		}
 	}
 	partSums, err := d.Write(ctx, bytes.NewReader(sums), nil)
@@ -121,9 +134,8 @@ func (r *Repo) assemble(ctx context.Context, tx *kv.Txn, d *store.Draft, u *Uplo
 		return nil, err
 	}
 	joined, err := r.data.Join(ctx, tx, contents)
-	sum := md5.Sum(md5s)
 	e := newEntry(store.Written{Content: joined}, u.Attributes, checksum)
-	e.ETag, e.partSums = etagOf(sum[:], int64(len(parts))), partSums.Content
+	e.ETag, e.partSums = c.etag(), partSums.Content
 	return e, err
 }
 

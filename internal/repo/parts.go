@@ -23,12 +23,15 @@ const (
 
 // Part is a part of a multipart upload. Its row is
 //
-//	id of the content | uint size | MD5 (16 bytes) | time | bytes checksum
+//	id of the content | uint size | MD5 (16 bytes) | time | bytes algorithm | bytes checksum
 type Part struct {
 	Number int
 	store.Written
 	Modified time.Time
-	Sum      []byte // by the upload's algorithm, if it has one
+	// Algorithm and Sum are its checksum, if it has one. In an upload that has an
+	// algorithm, every part has a checksum by that.
+	Algorithm string
+	Sum       []byte
 }
 
 // ETag returns the part's ETag, unquoted.
@@ -40,6 +43,7 @@ func (p *Part) encode() []byte {
 	w.Uint(p.Size)
 	w.Raw(p.MD5[:])
 	w.Time(p.Modified)
+	w.Text(p.Algorithm)
 	w.Bytes(p.Sum)
 	return w
 }
@@ -48,7 +52,7 @@ func decodePart(row kv.Pair) (p Part, err error) {
 	r := codec.NewReader(row.Value)
 	p.Number, p.ID, p.Size = int(binary.BigEndian.Uint16(row.Key[len(row.Key)-2:])), r.ID(), r.Uint()
 	copy(p.MD5[:], r.Raw(md5.Size))
-	p.Modified, p.Sum = r.Time(), r.Bytes()
+	p.Modified, p.Algorithm, p.Sum = r.Time(), r.Text(), r.Bytes()
 	return p, r.Done("the row of a part")
 }
 
@@ -90,10 +94,7 @@ func (r *Repo) PutPart(ctx context.Context, u *Upload, number int, body Body, li
 	if err != nil {
 		return nil, err
 	}
-	p := &Part{Number: number, Written: written, Modified: time.Now().UTC()}
-	if u.Algorithm != "" {
-		p.Sum = checksum.Sum
-	}
+	p := &Part{number, written, time.Now().UTC(), checksum.Algorithm, checksum.Sum}
 	return p, r.update(ctx, func(tx *kv.Txn) error {
 		if err := r.putPart(ctx, tx, u.UploadRef, p); err != nil {
 			return err
@@ -161,7 +162,7 @@ func (r *Repo) ObjectParts(ctx context.Context, e *Entry) ([]Part, error) {
 	}
 	parts := make([]Part, len(contents))
 	for i, c := range contents {
-		parts[i] = Part{Number: i + 1, Written: store.Written{Content: c}}
+		parts[i] = Part{Number: i + 1, Written: store.Written{Content: c}, Algorithm: e.Checksum.Algorithm}
 		both := sums.Next(int(e.partSums.Size) / len(parts))
 		parts[i].Sum = both[copy(parts[i].MD5[:], both):]
 	}
@@ -191,7 +192,7 @@ func (r *Repo) LinkPart(ctx context.Context, u *Upload, number int, from Source,
 	}
 	p := &Part{Number: number, Written: pieces[0].Written, Modified: time.Now().UTC()}
 	if u.Algorithm != "" {
-		p.Sum = pieces[0].Sum
+		p.Algorithm, p.Sum = u.Algorithm, pieces[0].Sum
 	}
 	var linked bool
 	err = r.update(ctx, func(tx *kv.Txn) error {

@@ -325,6 +325,9 @@ func TestOnlyAnEmptyRepositoryIsDeletedIfEmpty(t *testing.T) {
 		func(f fixture) { f.stage("main", "a=1"); check.OK(t, f.settle(ctx, "main")) },
 		func(f fixture) { f.save("main", "a=1"); f.save("main", "a") },
 		func(f fixture) { f.branch("dev") },
+		func(f fixture) {
+			check.OK(t, f.StartUpload(ctx, &Upload{UploadRef: UploadRef{Branch: "main", Path: "a"}}))
+		},
 		func(f fixture) { check.Value(f.CreateTag(ctx, "v", "main"))(t) },
 	} {
 		f := setup(t)

@@ -26,6 +26,9 @@ func getAttributes(r *request) error {
 	if err = cmp.Or(limitErr, afterErr, err); err != nil {
 		return err
 	}
+	if answered, err := r.answerConditions(f.ETag, f.Modified, http.Header{}); answered {
+		return err
+	}
 	var parts []repo.Part
 	if wanted["ObjectParts"] {
 		if parts, err = f.Parts(r.ctx); err != nil {
@@ -44,7 +47,7 @@ func getAttributes(r *request) error {
 			})
 		}
 		if parts != nil {
-			d.within("ObjectParts", func() { d.objectParts(parts, f.Checksum.Algorithm, after, min(limit, maxKeys)) })
+			d.within("ObjectParts", func() { d.objectParts(parts, after, min(limit, maxKeys)) })
 		}
 		if wanted["StorageClass"] {
 			d.text("StorageClass", storageClass(f.Attributes))
@@ -55,7 +58,7 @@ func getAttributes(r *request) error {
 	})
 }
 
-func (d *document) objectParts(parts []repo.Part, algorithm string, after, limit int) {
+func (d *document) objectParts(parts []repo.Part, after, limit int) {
 	start := min(after, len(parts))
 	end := min(start+limit, len(parts))
 	d.count("PartsCount", len(parts))
@@ -67,7 +70,7 @@ func (d *document) objectParts(parts []repo.Part, algorithm string, after, limit
 		d.within("Part", func() {
 			d.count("PartNumber", p.Number)
 			d.size("Size", p.Size)
-			d.partChecksum(algorithm, &p)
+			d.partChecksum(&p)
 		})
 	}
 }

@@ -41,6 +41,7 @@ func listBuckets(r *request) error {
 
 func headBucket(r *request) error {
 	_, err := r.reader()
+	r.w.Header().Set("X-Amz-Bucket-Region", "us-east-1") // which GetBucketLocation spells as nothing
 	return err
 }
 
@@ -48,6 +49,13 @@ func headBucket(r *request) error {
 func createBucket(r *request) error {
 	if strings.EqualFold(r.Header.Get("X-Amz-Bucket-Object-Lock-Enabled"), "true") {
 		return s3err.NotImplemented.New("Varve does not implement object locks.")
+	}
+	sums, err := r.digests()
+	if err == nil && r.payload.Length > 0 {
+		err = r.readXML(sums, &struct{}{})
+	}
+	if err != nil {
+		return err
 	}
 	if _, err := r.session.CreateRepo(r.ctx, repo.Info{Name: r.bucket}, false); err != nil {
 		return err

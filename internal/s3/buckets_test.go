@@ -20,7 +20,8 @@ func TestBuckets(t *testing.T) {
 	c.do("PUT /api/v1/repositories", "").fails(404, "NoSuchBucket") // signed, so not the REST API's
 	c.do("GET /?max-buckets=1", "").has("Name", "api").has("ContinuationToken", "api")
 	c.do("GET /?continuation-token=api", "").has("Name", "lake").has("ContinuationToken")
-	c.do("HEAD /lake/", "").is(200)
+	c.do("PUT /other", "not XML").fails(400, "MalformedXML")
+	c.do("HEAD /lake/", "").is(200).with("X-Amz-Bucket-Region", "us-east-1")
 	c.do("GET /lake?location", "").is(200)
 	c.do("GET /lake?policy", "").fails(404, "NoSuchBucketPolicy")
 	c.do("PUT /lake?versioning", "<x/>").fails(501, "NotImplemented")
@@ -48,14 +49,14 @@ func TestListingsFollowS3sRules(t *testing.T) {
 	c.put(keys[5:]...)
 
 	for _, prefix := range []string{"", "a", "m", "main", "main/", "main/d", "main/d/", "nothing/", "main@@/"} {
-		for _, delimiter := range []string{"", "/", "-"} {
+		for _, delimiter := range []string{"", "/", "-", "/d", "/x"} {
 			for _, after := range []string{"", "a/", "a/x", "b", "main/d/", "main/d/1", "zzz/a"} {
 				items := map[string]bool{}
 				for _, key := range append(keys, "empty/") {
 					rest, inside := strings.CutPrefix(key, prefix)
 					i := strings.Index(rest, delimiter)
 					if grouped := delimiter != "" && i >= 0; grouped {
-						key = prefix + rest[:i+1]
+						key = prefix + rest[:i+len(delimiter)]
 					} else if key == "empty/" {
 						continue // an empty branch is a folder, but no key
 					}
@@ -111,7 +112,7 @@ func TestDeleteObjects(t *testing.T) {
 		has("Deleted><Key", "main/a", "dev/a", "main/", "main/absent", "gone/a").has("Code", "AccessDenied")
 	c.do("POST /lake?delete", "<Delete><Quiet>true</Quiet>"+objects("main/b")+"<Object><Key>main/kept</Key><ETag>x</ETag></Object></Delete>").
 		has("Key", "main/kept").has("Code", "PreconditionFailed")
-	for _, body := range []string{"", "<Delete/>", "<Other>" + objects("main/kept") + "</Other>", "<Delete>" + strings.Repeat(objects("main/kept"), 1001) + "</Delete>"} {
+	for _, body := range []string{"", "<Delete/>", "<Delete><Object/></Delete>", "<Delete>" + objects("main/kept") + strings.Repeat("<a/>", 200_000) + "</Delete>", "<Other>" + objects("main/kept") + "</Other>", "<Delete>" + strings.Repeat(objects("main/kept"), 1001) + "</Delete>"} {
 		c.do("POST /lake?delete", body).fails(400, "MalformedXML")
 	}
 	c.do("POST /lake?delete", "<Delete>"+objects("main/kept")+"</Delete>", "X-Amz-Checksum-Crc32", digitsCRC).fails(400, "BadDigest")

@@ -3,6 +3,7 @@ package s3
 import (
 	"cmp"
 	"encoding/xml"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -41,13 +42,19 @@ func completeUpload(r *request) error {
 		return s3err.MalformedXML.New("The request must list 1 to %d parts, not %d.", repo.MaxParts, n)
 	}
 	c := repo.Completion{If: condition, Verify: func(u *repo.Upload, parts []repo.Part) (repo.Checksum, error) {
-		sum := joinChecksums(u, parts)
-		return sum, cmp.Or(body.checkParts(u, parts), r.checkWhole(sum, parts))
+		sum, size := joinChecksums(r.checksumOf(u, parts), parts), int64(0)
+		for _, p := range parts {
+			size += p.Size
+		}
+		return sum, cmp.Or(body.checkParts(parts), r.checkWhole(sum, size, len(parts)))
 	}}
 	for _, p := range body.Parts {
 		c.Parts = append(c.Parts, repo.ChosenPart{Number: p.PartNumber, ETag: httpio.Unquote(p.ETag)})
 	}
 	e, err := w.CompleteUpload(r.ctx, r.uploadRef(), c)
+	if err == nil { // again, for a request that repeats an earlier one's parts
+		err = r.checkWhole(e.Checksum, e.Size, e.PartCount())
+	}
 	if err != nil {
 		return err
 	}
@@ -64,12 +71,21 @@ func completeUpload(r *request) error {
 	})
 }
 
-// joinChecksums returns an object's checksum from those of its parts.
-func joinChecksums(u *repo.Upload, parts []repo.Part) repo.Checksum {
-	c := repo.Checksum{Algorithm: u.Algorithm, Composite: u.Composite}
-	switch a := checksum.Named(u.Algorithm); {
+// checksumOf returns the kind of checksum that an upload's object is to have. It
+// may be named only now, if it is a CRC that every part came with.
+func (r *request) checksumOf(u *repo.Upload, parts []repo.Part) repo.Checksum {
+	a, _, _ := checksumHeader(r.Header) // checkWhole reports a bad one
+	if u.Algorithm == "" && a != nil && a.IsCRC() && !slices.ContainsFunc(parts, func(p repo.Part) bool { return p.Algorithm != a.Name }) {
+		return repo.Checksum{Algorithm: a.Name}
+	}
+	return repo.Checksum{Algorithm: u.Algorithm, Composite: u.Composite}
+}
+
+// joinChecksums returns c with its sum, from those of the parts.
+func joinChecksums(c repo.Checksum, parts []repo.Part) repo.Checksum {
+	switch a := checksum.Named(c.Algorithm); {
 	case a == nil:
-	case u.Composite:
+	case c.Composite:
 		h := a.New()
 		for _, p := range parts {
 			h.Write(p.Sum)
@@ -83,13 +99,12 @@ func joinChecksums(u *repo.Upload, parts []repo.Part) repo.Checksum {
 	return c
 }
 
-// checkParts compares the checksums that the request lists with the parts'. In
-// an upload without an algorithm, parts were checked as they came and keep none.
-func (c *completion) checkParts(u *repo.Upload, parts []repo.Part) error {
-	for i := 0; u.Algorithm != "" && i < len(parts); i++ {
+// checkParts compares the checksums that the request lists with the parts'.
+func (c *completion) checkParts(parts []repo.Part) error {
+	for i := range parts {
 		for _, field := range c.Parts[i].Others {
 			name, isChecksum := strings.CutPrefix(field.XMLName.Local, "Checksum")
-			if isChecksum && field.Value != "" && (name != u.Algorithm || field.Value != encodeSum(parts[i].Sum)) {
+			if isChecksum && field.Value != "" && (name != parts[i].Algorithm || field.Value != encodeSum(parts[i].Sum)) {
 				return s3err.InvalidPart.New("Part %d does not have the %.40s checksum that is listed for it.", parts[i].Number, name)
 			}
 		}
@@ -98,11 +113,7 @@ func (c *completion) checkParts(u *repo.Upload, parts []repo.Part) error {
 }
 
 // checkWhole compares what the headers say about the object with what it has.
-func (r *request) checkWhole(c repo.Checksum, parts []repo.Part) error {
-	var size int64
-	for _, p := range parts {
-		size += p.Size
-	}
+func (r *request) checkWhole(c repo.Checksum, size int64, parts int) error {
 	if want := r.Header.Get("X-Amz-Mp-Object-Size"); want != "" && want != strconv.FormatInt(size, 10) {
 		return s3err.InvalidRequest.New("x-amz-mp-object-size is %.40s, but the parts have %d bytes.", want, size)
 	}
@@ -116,7 +127,7 @@ func (r *request) checkWhole(c repo.Checksum, parts []repo.Part) error {
 	if a.Name != c.Algorithm {
 		return s3err.InvalidRequest.New("A %s checksum can be checked only if the upload was created with that algorithm.", a.Name)
 	}
-	if strings.TrimSuffix(value, "-"+strconv.Itoa(len(parts))) != encodeSum(c.Sum) {
+	if strings.TrimSuffix(value, "-"+strconv.Itoa(parts)) != encodeSum(c.Sum) {
 		return errBadChecksum(a)
 	}
 	return nil

@@ -2,6 +2,7 @@ package s3
 
 import (
 	"cmp"
+	"errors"
 	"maps"
 	"math"
 	"net/http"
@@ -34,7 +35,13 @@ func (r *request) openSource() (s copySource, err error) {
 	if err := checkVersion(sign.ParseQuery(query).Get("versionId")); err != nil {
 		return s, err
 	}
-	if s.File, err = r.openKey(s.bucket, s.key); err != nil {
+	s.File, err = r.openKey(s.bucket, s.key)
+	if errors.Is(err, repo.ErrObjectNotFound) && strings.Contains(escaped, "+") { // some clients encode it as a form
+		path, _ = url.QueryUnescape(escaped)
+		_, s.key, _ = strings.Cut(strings.TrimPrefix(path, "/"), "/")
+		s.File, err = r.openKey(s.bucket, s.key)
+	}
+	if err != nil {
 		return s, err
 	}
 	return s, r.checkSource(s.Entry)
@@ -171,7 +178,7 @@ func copyPart(r *request, w *service.Writer, u *repo.Upload, number int) error {
 	return r.reply("CopyPartResult", func(d *document) {
 		d.time("LastModified", p.Modified)
 		d.etag(p.ETag())
-		d.partChecksum(u.Algorithm, p)
+		d.partChecksum(p)
 	})
 }
 

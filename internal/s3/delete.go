@@ -1,6 +1,7 @@
 package s3
 
 import (
+	"cmp"
 	"encoding/xml"
 	"errors"
 	"slices"
@@ -14,23 +15,24 @@ import (
 
 // remove deletes paths from a ref. That there is nothing to delete, not even the
 // branch, is no error: clients delete the markers of all parent folders.
-func (r *request) remove(w *service.Writer, ref string, paths []string, ifMatch string) error {
+func (r *request) remove(w *service.Writer, ref string, paths []string, c repo.Condition) error {
 	if paths = slices.DeleteFunc(paths, func(p string) bool { return p == "" }); len(paths) == 0 {
 		return nil
 	}
-	err := r.explainRef(w, ref, w.Remove(r.ctx, ref, paths, repo.Condition{ETag: httpio.WantedETag(ifMatch)}))
-	if errors.Is(err, repo.ErrBranchNotFound) && ifMatch == "" {
+	err := r.explainRef(w, ref, w.Remove(r.ctx, ref, paths, c))
+	if errors.Is(err, repo.ErrBranchNotFound) && c.ETag == "" {
 		return nil
 	}
 	return err
 }
 
 func deleteObject(r *request) error {
+	condition, conditionErr := r.condition()
 	w, err := r.writer()
-	if err != nil {
+	if err = cmp.Or(conditionErr, err); err != nil {
 		return err
 	}
-	return r.noContent(r.remove(w, r.ref, []string{r.path}, r.Header.Get("If-Match")))
+	return r.noContent(r.remove(w, r.ref, []string{r.path}, condition))
 }
 
 type deletion struct {
@@ -60,6 +62,9 @@ func deleteObjects(r *request) error {
 	}
 	if n := len(body.Objects); n < 1 || n > repo.MaxDeletes {
 		return s3err.MalformedXML.New("The request must name 1 to %d objects, not %d.", repo.MaxDeletes, n)
+	}
+	if slices.ContainsFunc(body.Objects, func(o *deletion) bool { return o.Key == "" }) {
+		return s3err.MalformedXML.New("Every Object must have a Key.")
 	}
 	r.removeAll(w, body.Objects)
 	return r.reply("DeleteResult", func(d *document) {
@@ -92,13 +97,13 @@ func (r *request) removeAll(w *service.Writer, objects []*deletion) {
 		case o.Size != "" || o.LastModifiedTime != "":
 			o.err = s3err.NotImplemented.New("Varve deletes on the condition of an ETag only.")
 		case o.ETag != "" || path == "":
-			o.err = r.remove(w, ref, []string{path}, o.ETag)
+			o.err = r.remove(w, ref, []string{path}, repo.Condition{ETag: httpio.WantedETag(o.ETag)})
 		default:
 			groups[ref], paths[ref] = append(groups[ref], o), append(paths[ref], path)
 		}
 	}
 	for ref, group := range groups {
-		err := r.remove(w, ref, paths[ref], "")
+		err := r.remove(w, ref, paths[ref], repo.Condition{})
 		for _, o := range group {
 			o.err = err
 		}

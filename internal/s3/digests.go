@@ -21,7 +21,8 @@ type digests struct {
 	md5       []byte
 	algorithm *checksum.Algorithm // to compute; nil for none
 	sum       []byte              // what it must come to, if a header says
-	trailer   http.Header         // set if the trailer is to say
+	inTrailer bool                // the trailer is to say
+	trailer   http.Header         // filled once the body is read
 }
 
 // algorithmNamed returns nil for an empty name.
@@ -63,7 +64,7 @@ func checksumHeader(h http.Header) (a *checksum.Algorithm, value string, err err
 
 // contentMD5 returns the digests with the Content-MD5 header alone.
 func (r *request) contentMD5() (d *digests, err error) {
-	d = &digests{}
+	d = &digests{trailer: r.payload.Trailer}
 	if values := r.Header.Values("Content-MD5"); values != nil {
 		if d.md5, err = base64.StdEncoding.DecodeString(values[0]); err != nil || len(d.md5) != md5.Size {
 			return nil, s3err.InvalidDigest.New("Content-MD5 must be 16 bytes in base64.")
@@ -87,10 +88,14 @@ func (r *request) digests() (*digests, error) {
 	case trailer != "" && r.payload.Trailer == nil:
 		err = s3err.InvalidRequest.New("x-amz-trailer needs an aws-chunked body.")
 	case trailer != "":
-		d.trailer = r.payload.Trailer
+		d.inTrailer = true
 		d.algorithm, err = algorithmNamed(strings.TrimPrefix(http.CanonicalHeaderKey(trailer), checksum.HeaderPrefix))
 	case d.algorithm != nil:
 		d.sum, err = decodeSum(d.algorithm, value)
+		// Some SDKs presign a URL with the checksum of the body that they do not have yet.
+		if r.query.Has(strings.ToLower(checksum.HeaderPrefix+d.algorithm.Name)) && bytes.Equal(d.sum, d.algorithm.New().Sum(nil)) {
+			d.sum = nil
+		}
 	default:
 		d.algorithm, err = algorithmNamed(cmp.Or(r.Header.Get("X-Amz-Sdk-Checksum-Algorithm"), r.Header.Get("X-Amz-Checksum-Algorithm")))
 	}
@@ -108,10 +113,13 @@ func (d *digests) body(in io.Reader) repo.Body {
 		if d.md5 != nil && !bytes.Equal(d.md5, md5) {
 			return c, s3err.BadDigest.New("The Content-MD5 you specified did not match what we received.")
 		}
+		if len(d.trailer) > 1 || len(d.trailer) == 1 && !d.inTrailer {
+			return c, s3err.MalformedTrailer.New("The body has a trailer that x-amz-trailer does not name.")
+		}
 		if h == nil {
 			return c, nil
 		}
-		if d.trailer != nil {
+		if d.inTrailer {
 			value := d.trailer.Get(checksum.HeaderPrefix + d.algorithm.Name)
 			if value == "" {
 				return c, s3err.MalformedTrailer.New("The body lacks the trailer that x-amz-trailer names.")
@@ -123,9 +131,19 @@ func (d *digests) body(in io.Reader) repo.Body {
 		if c = (repo.Checksum{Algorithm: d.algorithm.Name, Sum: h.Sum(nil)}); d.sum != nil && !bytes.Equal(d.sum, c.Sum) {
 			return c, errBadChecksum(d.algorithm)
 		}
-		d.sum = c.Sum
 		return c, nil
 	}}
+}
+
+// readAll returns a small body, if it has these digests.
+func (d *digests) readAll(in io.Reader) ([]byte, error) {
+	body := d.body(in)
+	data, err := io.ReadAll(body)
+	if err == nil {
+		sum := md5.Sum(data)
+		_, err = body.Verify(sum[:])
+	}
+	return data, err
 }
 
 func errBadChecksum(a *checksum.Algorithm) error {
@@ -185,6 +203,4 @@ func (d *document) checksum(e *repo.Entry) {
 }
 
 // partChecksum writes the checksum of a part, if it has one.
-func (d *document) partChecksum(algorithm string, p *repo.Part) {
-	d.optional("Checksum"+algorithm, encodeSum(p.Sum))
-}
+func (d *document) partChecksum(p *repo.Part) { d.optional("Checksum"+p.Algorithm, encodeSum(p.Sum)) }

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"strconv"
 	"strings"
+	"time"
 
 	"varve.example/varve/internal/httpio"
 	"varve.example/varve/internal/repo"
@@ -47,10 +48,27 @@ func getRefFolder(r *request) error {
 		return err
 	}
 	header := httpio.ObjectHeader(emptyETag, "application/x-directory", c.Time)
+	if answered, err := r.answerConditions(emptyETag, c.Time, header); answered {
+		return err
+	}
 	return httpio.Send(r.w, r.Request, r.log, http.StatusOK, header, 0, func(io.Writer) error { return nil })
 }
 
 var errPrecondition = s3err.PreconditionFailed.New("At least one of the pre-conditions you specified did not hold.")
+
+// answerConditions answers a read whose If-* headers stop it, and reports whether
+// they do. header is for the reply that the object has not been modified.
+func (r *request) answerConditions(etag string, modified time.Time, header http.Header) (bool, error) {
+	switch httpio.Conditions(r.Header, "", etag, modified) {
+	case http.StatusPreconditionFailed:
+		return true, errPrecondition
+	case http.StatusNotModified:
+		maps.Copy(r.w.Header(), header)
+		r.w.WriteHeader(http.StatusNotModified)
+		return true, nil
+	}
+	return false, nil
+}
 
 func getObject(r *request) error {
 	if r.isRefFolder() {
@@ -66,13 +84,8 @@ func getObject(r *request) error {
 			header.Set(name, value)
 		}
 	}
-	switch httpio.Conditions(r.Header, "", f.ETag, f.Modified) {
-	case http.StatusPreconditionFailed:
-		return errPrecondition
-	case http.StatusNotModified:
-		maps.Copy(r.w.Header(), header)
-		r.w.WriteHeader(http.StatusNotModified)
-		return nil
+	if answered, err := r.answerConditions(f.ETag, f.Modified, header); answered {
+		return err
 	}
 	span, partial, err := r.span(f, header)
 	if err != nil {
@@ -82,7 +95,7 @@ func getObject(r *request) error {
 	if partial {
 		status = http.StatusPartialContent
 		header.Set("Content-Range", span.ContentRange(f.Size))
-	} else if r.wantsChecksum() { // with part of the object, clients would fail on the whole one's
+	} else if r.wantsChecksum() && !r.query.Has("partNumber") { // with part of the object, clients would fail on the whole one's
 		setChecksum(header, f.Entry)
 	}
 	return httpio.Send(r.w, r.Request, r.log, status, header, span.Length, func(w io.Writer) error {

@@ -98,9 +98,14 @@ func setETag(h http.Header, etag string) { h["ETag"] = []string{httpio.Quote(eta
 
 // condition returns what a write demands of the object that it replaces.
 func (r *request) condition() (repo.Condition, error) {
+	for _, name := range []string{"If-Modified-Since", "If-Unmodified-Since", "Content-Range"} {
+		if r.Header.Get(name) != "" {
+			return repo.Condition{}, s3err.NotImplemented.New("A write cannot have the header %s.", name)
+		}
+	}
 	absent := r.Header.Get("If-None-Match")
-	if absent != "" && httpio.Unquote(absent) != "*" {
-		return repo.Condition{}, s3err.NotImplemented.New("If-None-Match can only be * in a write.")
+	if absent != "" && (httpio.Unquote(absent) != "*" || r.Method == http.MethodDelete) {
+		return repo.Condition{}, s3err.NotImplemented.New("If-None-Match can only be *, and only to create an object.")
 	}
 	return repo.Condition{Absent: absent != "", ETag: httpio.WantedETag(r.Header.Get("If-Match"))}, nil
 }

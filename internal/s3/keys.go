@@ -62,19 +62,33 @@ func (r *request) branchRoots(reader *service.Reader, prefix string) (roots []st
 }
 
 // listRoot returns up to limit of the page's keys that start with root.
-func (r *request) listRoot(reader *service.Reader, root string, p repo.Page, limit int, pin *digest.ID) ([]repo.Object, bool, error) {
-	inner := repo.Page{Prefix: p.Prefix[min(len(root), len(p.Prefix)):], Delimiter: p.Delimiter, Limit: limit}
-	if after, inside := strings.CutPrefix(p.After, root); inside {
-		inner.After = after
-	} else if root < p.After {
-		return nil, false, nil
+func (r *request) listRoot(reader *service.Reader, root string, p repo.Page, limit int, pin *digest.ID) (keys []repo.Object, more bool, err error) {
+	for {
+		if group, ok := p.Group(p.After); ok {
+			p.After = group + "\xff" // past all of it, as no key has this byte
+		}
+		after, inside := strings.CutPrefix(p.After, root)
+		if !inside && root < p.After {
+			return keys, false, nil
+		} else if !inside {
+			after = ""
+		}
+		inner := repo.Page{Prefix: p.Prefix[min(len(root), len(p.Prefix)):], After: after, Delimiter: p.Delimiter, Limit: limit - len(keys)}
+		objects, more, err := reader.ListPinned(r.ctx, strings.TrimSuffix(root, "/"), inner, pin)
+		if noSuchRef(err) && (pin == nil || pin.IsZero()) {
+			return nil, false, nil // as for any prefix that no key has
+		}
+		regrouped := false
+		for i := 0; i < len(objects) && !regrouped; i++ {
+			o := repo.Object{Path: root + objects[i].Path, Entry: objects[i].Entry}
+			// The repository cannot see a delimiter that starts in root and ends in a path.
+			if group, ok := p.Group(o.Path); ok && (o.Entry != nil || group != o.Path) {
+				o, p.After, regrouped = repo.Object{Path: group}, group, true
+			}
+			keys = append(keys, o)
+		}
+		if !regrouped {
+			return keys, more, err
+		}
 	}
-	objects, more, err := reader.ListPinned(r.ctx, strings.TrimSuffix(root, "/"), inner, pin)
-	if noSuchRef(err) && (pin == nil || pin.IsZero()) {
-		return nil, false, nil // as for any prefix that no key has
-	}
-	for i := range objects {
-		objects[i].Path = root + objects[i].Path
-	}
-	return objects, more, err
 }

@@ -83,8 +83,8 @@ func uploadPart(r *request) error {
 	if err != nil {
 		return err
 	}
-	if setETag(r.w.Header(), p.ETag()); sums.algorithm != nil {
-		r.w.Header().Set(checksum.HeaderPrefix+sums.algorithm.Name, encodeSum(sums.sum))
+	if setETag(r.w.Header(), p.ETag()); p.Algorithm != "" {
+		r.w.Header().Set(checksum.HeaderPrefix+p.Algorithm, encodeSum(p.Sum))
 	}
 	return nil
 }
@@ -137,7 +137,7 @@ func listParts(r *request) error {
 				d.time("LastModified", p.Modified)
 				d.etag(p.ETag())
 				d.size("Size", p.Size)
-				d.partChecksum(u.Algorithm, &p)
+				d.partChecksum(&p)
 			})
 		}
 	})

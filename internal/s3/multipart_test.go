@@ -82,6 +82,8 @@ func TestMultipart(t *testing.T) {
 	for range 2 { // as a client does that missed the answer
 		c.complete(key, id, strings.ReplaceAll(first, `"`, "")+last).has("ETag", etag)
 	}
+	c.complete(key, id, small+last).fails(404, "NoSuchUpload")
+	c.complete(key, id, first+last, "X-Amz-Mp-Object-Size", "1").fails(400, "InvalidRequest")
 	c.commit()
 	c.holds(key, big+"tail")
 	c.do("HEAD /lake/"+key, "").with("ETag", etag, "Content-Type", "text/csv", "X-Amz-Meta-K", "v")
@@ -142,6 +144,18 @@ func TestChecksumsOfMultipartUploads(t *testing.T) {
 	}
 	id := c.upload("main/f", "X-Amz-Checksum-Algorithm", "SHA1")
 	c.do(partLine("main/f", id, 1), digits, "X-Amz-Checksum-Crc32", digitsCRC).fails(400, "InvalidRequest")
+}
+
+func TestChecksumsOfPartsInAnUploadWithoutAnAlgorithm(t *testing.T) {
+	c, big := start(t), check.Noise(1, 5*mib)
+	crc := base64.StdEncoding.EncodeToString(sumOf(checksum.Named("CRC32"), big))
+	id := c.upload("main/f")
+	parts := partXML(1, c.do(partLine("main/f", id, 1), string(big), "X-Amz-Checksum-Crc32", crc).header.Get("ETag")) +
+		partXML(2, c.do(partLine("main/f", id, 2), "", "X-Amz-Checksum-Crc32", "AAAAAA==").header.Get("ETag"))
+	c.complete("main/f", id, strings.Replace(parts, "</Part>", "<ChecksumCRC32>"+digitsCRC+"</ChecksumCRC32></Part>", 1)).fails(400, "InvalidPart")
+	c.complete("main/f", id, parts, "X-Amz-Checksum-Crc32c", crc).fails(400, "InvalidRequest")
+	c.complete("main/f", id, parts, "X-Amz-Checksum-Crc32", crc).has("ChecksumType", "FULL_OBJECT")
+	c.do("GET /lake/main/f?partNumber=2", "", "X-Amz-Checksum-Mode", "ENABLED").with("X-Amz-Checksum-Crc32", "AAAAAA==", "Content-Length", "0")
 }
 
 // stored returns the bytes in the server's packs.

@@ -129,6 +129,7 @@ func TestConditions(t *testing.T) {
 	} {
 		c.do("GET"+object, "", x.headers...).is(x.status)
 		c.do("HEAD"+object, "", x.headers...).is(x.status)
+		c.do("GET"+object+"?attributes", "", append(x.headers, "X-Amz-Object-Attributes", "ETag")...).is(x.status)
 		for i := 0; i < len(x.headers); i += 2 {
 			x.headers[i] = "X-Amz-Copy-Source-" + x.headers[i]
 		}
@@ -174,7 +175,7 @@ func TestHeadersMetadataAndTags(t *testing.T) {
 	c := start(t)
 	kept := []string{
 		"Content-Type", "text/csv", "Cache-Control", "max-age=60", "Content-Encoding", "gzip", "Content-Disposition", `attachment; filename="a b.csv"`,
-		"Content-Language", "de", "Expires", "Sat, 29 Oct 2094 19:43:31 GMT", "X-Amz-Meta-Empty", "", "X-Amz-Meta-Two", "a  b", "X-Amz-Storage-Class", "STANDARD_IA",
+		"Content-Language", "de", "Expires", "Sat, 29 Oct 2094 19:43:31 GMT", "X-Amz-Meta-Empty", "", "X-Amz-Meta-Two", "a  b\tc=?", "X-Amz-Storage-Class", "STANDARD_IA",
 	}
 	c.do("PUT"+object, digits, append(kept, "X-Amz-Tagging", "team=data%20eng&bare")...).is(200)
 	c.commit()
@@ -228,6 +229,13 @@ func TestWhatIsUnsupportedIsNeverTakenForAWrite(t *testing.T) {
 	for _, header := range []string{"X-Amz-Write-Offset-Bytes", "X-Amz-Server-Side-Encryption", "X-Amz-Object-Lock-Mode", "X-Amz-Grant-Read"} {
 		c.do("PUT"+object, "x", header, "10").fails(501, "NotImplemented")
 	}
+	for _, header := range [][]string{{"If-Unmodified-Since", "Sat, 29 Oct 1994 19:43:31 GMT"}, {"Content-Range", "bytes 2-2/10"}, {"If-None-Match", digitsETag}} {
+		c.do("PUT"+object, "x", header...).fails(501, "NotImplemented")
+		c.do("DELETE"+object, "", header...).fails(501, "NotImplemented")
+	}
+	c.do("DELETE"+object, "", "If-None-Match", "*").fails(501, "NotImplemented")
+	c.do("PUT"+object+"?x-amz-copy-source=lake/main/a", "").fails(400, "InvalidArgument")
+	c.do("PUT"+object+"?tagging", "<Tagging/>").fails(400, "MalformedXML")
 	c.do("PUT"+object, "x", "X-Amz-Acl", "public-read").fails(400, "AccessControlListNotSupported")
 	c.do("PUT"+object, "x", "X-Amz-Storage-Class", "GLACIER").fails(400, "InvalidStorageClass")
 	c.do("PUT"+object+"?tagging", "not XML").fails(400, "MalformedXML")
@@ -236,7 +244,7 @@ func TestWhatIsUnsupportedIsNeverTakenForAWrite(t *testing.T) {
 	c.do("DELETE"+object+"?versionId=3", "").fails(400, "InvalidArgument")
 	c.do("POST"+object, "x").fails(405, "MethodNotAllowed")
 	c.do("GET"+object+"?torrent", "").fails(501, "NotImplemented")
-	check.Equal(t, c.do("GET"+object+"?x-id=GetObject&cache=1", "").body, digits)
+	check.Equal(t, c.do("GET"+object+"?x-id=GetObject&cache=1&1700000000", "").body, digits)
 }
 
 // raw sends a signed request's head and then body, as they are, and ends there.
@@ -295,6 +303,7 @@ func TestAChunkedUploadStoresOnlyItsPayload(t *testing.T) {
 	upload(chunks+"\r\n").fails(400, "MalformedTrailerError")
 	upload("4\r\n0123\r\n0\r\nx-amz-checksum-crc32:"+digitsCRC+"\r\n\r\n").fails(400, "IncompleteBody")
 	c.do("PUT"+object, chunks, "Content-Encoding", "aws-chunked", "X-Amz-Decoded-Content-Length", "10").fails(400, "InvalidRequest")
+	c.do("PUT"+object, chunks+"x-amz-checksum-crc32:AAAAAA==\r\n\r\n", "X-Amz-Content-Sha256", "STREAMING-UNSIGNED-PAYLOAD-TRAILER").fails(400, "MalformedTrailerError")
 	c.do("HEAD"+object, "").is(404)
 	upload(chunks+"x-amz-checksum-crc32:"+digitsCRC+"\n\r\n\r\n").is(200).with("X-Amz-Checksum-Crc32", digitsCRC, "ETag", digitsETag)
 	c.do("HEAD"+object, "", "X-Amz-Checksum-Mode", "ENABLED").with("Content-Encoding", "gzip", "Content-Length", "10", "X-Amz-Checksum-Crc32", digitsCRC)
@@ -312,7 +321,9 @@ func TestPresignedURLsAndVirtualHosts(t *testing.T) {
 		return req
 	}
 	earlier := time.Now().Add(-time.Hour) // past the limit on skew
-	c.send(presigned("PUT /main/a%20b?X-Amz-Expires=7200&x-amz-meta-k=v", digits, earlier)).is(200)
+	c.send(presigned("PUT /main/a%20b?X-Amz-Expires=7200&x-amz-meta-k=v&x-amz-checksum-crc32=AAAAAA%3D%3D", digits, earlier)).is(200).with("X-Amz-Checksum-Crc32", digitsCRC)
+	c.send(presigned("PUT /main/a%20b?X-Amz-Expires=7200&x-amz-checksum-crc32=AAAAAQ%3D%3D", digits, earlier)).fails(400, "BadDigest")
+	c.do("PUT /lake/main/copy", "", "X-Amz-Copy-Source", "lake/main/a+b").has("ETag", digitsETag)
 	c.send(presigned("GET /main/a%20b?X-Amz-Expires=7200", "", earlier)).is(200).with("X-Amz-Meta-K", "v", "ETag", digitsETag)
 	c.send(presigned("GET /main/a%20b?X-Amz-Expires=60", "", earlier)).fails(403, "AccessDenied")
 	c.send(presigned("GET /main/a%20b?X-Amz-Expires=604801", "", earlier)).fails(400, "AuthorizationQueryParametersError")

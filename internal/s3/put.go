@@ -61,7 +61,7 @@ func putObject(r *request) error {
 		return err
 	}
 	if r.isRefFolder() && r.payload.Length == 0 {
-		return putRefFolder(r, sums.body(in))
+		return putRefFolder(r, sums, in)
 	}
 	return r.write(func(w *service.Writer) error {
 		e, err := w.Put(r.ctx, r.ref, r.path, sums.body(in), attributes, condition)
@@ -74,8 +74,9 @@ func putObject(r *request) error {
 }
 
 // putRefFolder accepts the marker that mkdir routines write for a branch, as for
-// every other parent folder. It is there already.
-func putRefFolder(r *request, body io.Reader) error {
+// every other parent folder. It is there already, but a conditional create of it
+// succeeds too, as those routines expect of a folder that listings do not show.
+func putRefFolder(r *request, sums *digests, in io.Reader) error {
 	w, err := r.writer()
 	if err != nil {
 		return err
@@ -83,7 +84,7 @@ func putRefFolder(r *request, body io.Reader) error {
 	if _, err := w.Branch(r.ctx, r.ref); err != nil {
 		return r.explainRef(w, r.ref, err)
 	}
-	if _, err := io.Copy(io.Discard, body); err != nil {
+	if _, err := sums.readAll(in); err != nil {
 		return err
 	}
 	setETag(r.w.Header(), emptyETag)

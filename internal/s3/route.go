@@ -97,6 +97,13 @@ func (r *request) route() (handler, error) {
 	return o.handle, cmp.Or(checkVersion(r.query.Get("versionId")), r.checkHeaders())
 }
 
+// subresources are the parameters that make a read one of something else.
+var subresources = strings.Fields(`abac accelerate acl analytics annotation attributes cors default-storage-class delete encryption
+	intelligent-tiering inventory legal-hold lifecycle location logging metadataAnnotationTable metadataConfiguration
+	metadataInventoryTable metadataJournalTable metadataTable metrics notification object-lock ownershipControls policy
+	policyStatus publicAccessBlock renameObject replication requestPayment restore retention select session tagging torrent
+	uploadId uploads versioning versions website`)
+
 func (r *request) checkParameters(o operation) error {
 	reads := r.Method == http.MethodGet || r.Method == http.MethodHead
 	for name := range r.query {
@@ -104,8 +111,7 @@ func (r *request) checkParameters(o operation) error {
 		case name == o.subresource, slices.Contains(strings.Fields(o.params), name):
 		case strings.HasPrefix(lower, "x-"): // signatures, and what clients add for logs
 		case r.query.Has("AWSAccessKeyId") && slices.Contains([]string{"awsaccesskeyid", "expires", "signature", "content-type", "content-md5"}, lower):
-		case reads && r.query.Get(name) != "" && name != "uploadId":
-			// S3 ignores these too, such as one that gets past a cache. A subresource has no value.
+		case reads && !slices.Contains(subresources, name): // S3 ignores it too; it may be there to get past a cache
 		default:
 			return s3err.NotImplemented.New("Varve does not implement %s with the parameter %.80q.", r.Method, name)
 		}

@@ -82,12 +82,15 @@ func putTags(r *request) error {
 	}
 	var body struct {
 		XMLName xml.Name `xml:"Tagging"`
-		Tags    []tag    `xml:"TagSet>Tag"`
+		TagSet  *struct{ Tag []tag }
 	}
 	if err := r.readXML(sums, &body); err != nil {
 		return err
 	}
-	tags, err := tagSet(body.Tags)
+	if body.TagSet == nil {
+		return s3err.MalformedXML.New("Tagging must hold a TagSet.")
+	}
+	tags, err := tagSet(body.TagSet.Tag)
 	if err != nil {
 		return err
 	}

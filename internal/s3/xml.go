@@ -1,10 +1,9 @@
 package s3
 
 import (
-	"crypto/md5"
+	"bytes"
 	"encoding/xml"
 	"fmt"
-	"io"
 	"net/http"
 	"strconv"
 	"time"
@@ -96,9 +95,13 @@ func (r *request) reply(root string, fill func(*document)) error {
 	return nil
 }
 
-// maxXML is the largest XML body. It has room for 1,000 keys of the greatest
-// length however they are escaped, or 10,000 parts with checksums.
-const maxXML = 8 << 20
+// The limits on an XML body have room for 1,000 keys of the greatest length
+// however they are escaped, and for 10,000 parts with checksums. Decoding takes
+// far more memory for a tag or an attribute than for text.
+const (
+	maxXML    = 8 << 20
+	maxMarkup = 150_000
+)
 
 // readXML decodes the request's body, once its digests have been checked.
 func (r *request) readXML(sums *digests, into any) error {
@@ -106,14 +109,12 @@ func (r *request) readXML(sums *digests, into any) error {
 	if r.payload.Length > maxXML {
 		return tooLong
 	}
-	body := sums.body(&limitedReader{r.payload, maxXML, tooLong})
-	data, err := io.ReadAll(body)
+	data, err := sums.readAll(&limitedReader{r.payload, maxXML, tooLong})
 	if err != nil {
 		return err
 	}
-	sum := md5.Sum(data)
-	if _, err := body.Verify(sum[:]); err != nil {
-		return err
+	if markup := bytes.Count(data, []byte("<")) + bytes.Count(data, []byte(`"`))/2 + bytes.Count(data, []byte("'"))/2; markup > maxMarkup {
+		return s3err.MalformedXML.New("The XML has over %d tags and attributes.", maxMarkup)
 	}
 	if err := xml.Unmarshal(data, into); err != nil {
 		return s3err.MalformedXML.New("The XML is not well-formed or does not follow the schema: %.200s", err)

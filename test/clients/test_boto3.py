@@ -30,10 +30,10 @@ def exercise(s3, bucket):
     s3.head_bucket(Bucket=bucket)
     keys = sorted((f"main/{path}" for path in ODD), key=str.encode)
     for key in keys:
-        s3.put_object(Bucket=bucket, Key=key, Body=key.encode(), Metadata={"Mixed-Case": "v"}, Tagging="k=a%20b")
+        s3.put_object(Bucket=bucket, Key=key, Body=key.encode(), Metadata={"Mixed-Case": "a\tb =?"}, Tagging="k=a%20b")
         s3.copy_object(Bucket=bucket, Key="main/zz", CopySource={"Bucket": bucket, "Key": key})
         got = s3.get_object(Bucket=bucket, Key="main/zz", ResponseContentDisposition='inline; filename="a b"')
-        assert (got["Body"].read().decode(), got["Metadata"]) == (key, {"mixed-case": "v"})
+        assert (got["Body"].read().decode(), got["Metadata"]) == (key, {"mixed-case": "a\tb =?"})
         assert got["ContentDisposition"] == 'inline; filename="a b"'
     assert s3.get_object_tagging(Bucket=bucket, Key="main/zz")["TagSet"] == [{"Key": "k", "Value": "a b"}]
     s3.put_object(Bucket=bucket, Key="main/zz", Body=io.BytesIO())

@@ -5,6 +5,7 @@ package sign
 import (
 	"cmp"
 	"crypto/subtle"
+	"maps"
 	"net/http"
 	"net/url"
 	"strings"
@@ -24,10 +25,10 @@ const (
 type Signature struct {
 	KeyID string
 
-	request   *http.Request
-	query     url.Values
-	given     string
-	presigned bool
+	request *http.Request
+	query   url.Values
+	header  http.Header // as it is verified, and then used
+	given   string
 	// compute returns the signatures that a holder of the secret could have made.
 	compute func(secret string) []string
 
@@ -75,9 +76,9 @@ func Parse(r *http.Request, query url.Values, hostBucket string, now time.Time) 
 	s := &Signature{request: r, query: query, payload: unsignedPayload}
 	scheme, params, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 	inQuery := query.Has("X-Amz-Signature") || query.Has("AWSAccessKeyId")
-	s.presigned = inQuery
 	var err error
-	switch {
+	switch s.header, err = effectiveHeader(r.Header, query, inQuery); {
+	case err != nil:
 	case inQuery && strings.HasPrefix(scheme, "AWS"):
 		err = s3err.InvalidArgument.New("Only one auth mechanism allowed: sign in the header or in the query, not both.")
 	case query.Has("X-Amz-Signature"):
@@ -105,7 +106,7 @@ var errMismatch = s3err.SignatureDoesNotMatch.New("The request signature we calc
 func (s *Signature) Verify(secret string) error {
 	for _, expected := range s.compute(secret) {
 		if equal(expected, s.given) {
-			s.request.Header = s.headerWithParameters()
+			s.request.Header = s.header
 			return nil
 		}
 	}
@@ -114,20 +115,31 @@ func (s *Signature) Verify(secret string) error {
 
 func equal(a, b string) bool { return subtle.ConstantTimeCompare([]byte(a), []byte(b)) == 1 }
 
-// headerWithParameters returns the request's header with the x-amz-* parameters
-// of a presigned URL laid over it.
-func (s *Signature) headerWithParameters() http.Header {
-	header := s.request.Header
-	if !s.presigned {
-		return header
-	}
-	header = header.Clone()
-	for name, values := range s.query {
-		if isAmz(name) {
-			header[http.CanonicalHeaderKey(name)] = values
+// effectiveHeader returns a request's header with one value for each x-amz-*
+// name, and with the x-amz-* parameters of a presigned URL among them. A
+// signature covers a joined list of values, so anything that could be read in
+// two ways is joined likewise, or refused.
+func effectiveHeader(sent http.Header, query url.Values, presigned bool) (http.Header, error) {
+	header, lifted := maps.Clone(sent), map[string]bool{}
+	for name, values := range sent {
+		if len(values) > 1 && isAmz(name) {
+			header.Set(name, strings.Join(values, ","))
 		}
 	}
-	return header
+	for name, values := range query {
+		if !isAmz(name) {
+			continue
+		}
+		if !presigned {
+			return nil, s3err.InvalidArgument.New("%.80q can be a query parameter only in a presigned URL; send it as a header.", name)
+		}
+		name = http.CanonicalHeaderKey(name)
+		if lifted[name] || len(values) > 1 || strings.ContainsAny(name, ": \r\n") || strings.ContainsAny(values[0], "\r\n") {
+			return nil, s3err.InvalidArgument.New("The query parameter %.80q is given twice, or cannot be a header.", name)
+		}
+		header[name], lifted[name] = values, true
+	}
+	return header, nil
 }
 
 func isAmz(name string) bool { return len(name) > 6 && strings.EqualFold(name[:6], "x-amz-") }
@@ -139,7 +151,7 @@ var errNoDate = s3err.AccessDenied.New("AWS authentication requires a valid Date
 func requestTime(h http.Header, now time.Time) (time.Time, error) {
 	text := cmp.Or(h.Get("X-Amz-Date"), h.Get("Date"))
 	for _, layout := range []string{v4Time, http.TimeFormat, time.RFC1123Z, time.RFC1123, time.RFC850, time.ANSIC} {
-		if t, err := time.Parse(layout, text); err == nil {
+		if t, err := time.Parse(layout, text); err == nil && t.Unix() >= 0 {
 			if t.Sub(now).Abs() > maxSkew {
 				return t, s3err.RequestTimeTooSkewed.New("The request's time, %s, is over 15 minutes from the server's, %s.", text, now.UTC().Format(v4Time))
 			}

@@ -120,6 +120,18 @@ func TestAmazonsExamples(t *testing.T) {
 	}
 }
 
+func TestAPresignedURLCannotBeGivenASecondValue(t *testing.T) {
+	for _, added := range []string{"&x-amz-a=1&X-Amz-A=2", "&x-amz-a=1&x-amz-a=2", "&x-amz-a=1%0Ax-amz-b:2", "&x-amz-a:1%0Ax-amz-b=2"} {
+		e := examples["v2 query"]
+		e.head = strings.Replace(e.head, " HTTP/1.1", added+" HTTP/1.1", 1)
+		_, _, err := e.receive(secret)
+		check.Equal(t, code(err), "InvalidArgument")
+	}
+	// Nor can a signed "a,b" be sent as two headers, to be read as "a".
+	header := check.Value(effectiveHeader(http.Header{"X-Amz-Copy-Source": {"a", "b"}}, nil, true))(t)
+	check.Equal(t, header.Get("X-Amz-Copy-Source"), "a,b")
+}
+
 func TestASignedBodyCannotBeAlteredOrCut(t *testing.T) {
 	e := examples["signed trailer"]
 	whole := e.body

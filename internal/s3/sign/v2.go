@@ -50,7 +50,7 @@ func (s *Signature) parseV2Query(hostBucket string, now time.Time) error {
 func (s *Signature) setV2(id, signature, date, hostBucket string) {
 	s.KeyID, s.given = id, signature
 	s.compute = func(secret string) (candidates []string) {
-		header := s.headerWithParameters()
+		header := s.header
 		lines := []string{s.request.Method, header.Get("Content-MD5"), header.Get("Content-Type"), date}
 		var names []string
 		for name := range header {
@@ -59,7 +59,7 @@ func (s *Signature) setV2(id, signature, date, hostBucket string) {
 			}
 		}
 		for _, name := range slices.Sorted(slices.Values(names)) {
-			lines = append(lines, name+":"+strings.Join(header.Values(name), ","))
+			lines = append(lines, name+":"+header.Get(name))
 		}
 		for _, resource := range s.v2Resources(hostBucket) {
 			h := hmac.New(sha1.New, []byte(secret))

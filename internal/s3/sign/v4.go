@@ -88,11 +88,18 @@ func (s *Signature) setV4(credential, signedHeaders, signature string, at time.T
 			key = mac(key, part)
 		}
 		s.chain = chain{key: key, context: timestamp + "\n" + credential[len(parts[0])+1:], previous: signature}
-		rest := strings.Join([]string{s.canonicalQuery(), canonicalHeaders(s.request, signed), signedHeaders, s.payload}, "\n")
-		// Some clients sign the path as they send it, and escape other characters.
-		for _, path := range slices.Compact([]string{Escape(cmp.Or(s.request.URL.Path, "/"), true), rawPath(s.request)}) {
-			request := sha256.Sum256([]byte(s.request.Method + "\n" + path + "\n" + rest))
-			candidates = append(candidates, s.chain.sign(v4Algorithm, hex.EncodeToString(request[:])))
+		// Some clients sign the path as they send it, with other characters escaped;
+		// and some take a tab in a header for a space, while others do not.
+		paths := slices.Compact([]string{Escape(cmp.Or(s.request.URL.Path, "/"), true), rawPath(s.request)})
+		query, spellings := s.canonicalQuery(), []string{canonicalHeaders(s.request, signed, " ")}
+		if strings.Contains(spellings[0], "\t") {
+			spellings = append(spellings, canonicalHeaders(s.request, signed, " \t"))
+		}
+		for _, path := range paths {
+			for _, headers := range spellings {
+				request := sha256.Sum256([]byte(strings.Join([]string{s.request.Method, path, query, headers, signedHeaders, s.payload}, "\n")))
+				candidates = append(candidates, s.chain.sign(v4Algorithm, hex.EncodeToString(request[:])))
+			}
 		}
 		return candidates
 	}
@@ -156,7 +163,7 @@ func (s *Signature) canonicalQuery() string {
 	return strings.Join(joined, "&")
 }
 
-func canonicalHeaders(r *http.Request, names []string) string {
+func canonicalHeaders(r *http.Request, names []string, blanks string) string {
 	var out strings.Builder
 	for _, name := range names {
 		values := r.Header.Values(name)
@@ -171,7 +178,7 @@ func canonicalHeaders(r *http.Request, names []string) string {
 			if i > 0 {
 				out.WriteByte(',')
 			}
-			out.WriteString(strings.Join(strings.FieldsFunc(value, func(c rune) bool { return c == ' ' || c == '\t' }), " "))
+			out.WriteString(strings.Join(strings.FieldsFunc(value, func(c rune) bool { return strings.ContainsRune(blanks, c) }), " "))
 		}
 		out.WriteByte('\n')
 	}
