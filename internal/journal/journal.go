@@ -81,13 +81,10 @@ func (j *Journal) Close() error {
 // Apply implements kv.Store. It waits while shipping lags far behind.
 func (j *Journal) Apply(ctx context.Context, b *kv.Batch) error {
 	noted, weight := withNote(b)
-	if noted == b {
-		return j.Store.Apply(ctx, b)
-	}
-	if err := j.admit(ctx); err != nil {
+	if err := j.admit(ctx, weight); err != nil {
 		return err
 	}
-	if err := j.Store.Apply(ctx, noted); err != nil {
+	if err := j.Store.Apply(ctx, noted); err != nil || weight == 0 {
 		return err
 	}
 	j.mu.Lock()
@@ -101,12 +98,13 @@ func (j *Journal) Apply(ctx context.Context, b *kv.Batch) error {
 	return nil
 }
 
-// admit returns once the backlog has room.
-func (j *Journal) admit(ctx context.Context) error {
+// admit returns once the backlog has room for a batch, if that adds any weight.
+// A fenced database takes no batch at all, as nothing in it could be committed.
+func (j *Journal) admit(ctx context.Context, weight int64) error {
 	var timeout <-chan time.Time
 	for {
 		j.mu.Lock()
-		full, progress, trouble := j.backlog > j.config.MaxBacklog, j.progress, j.trouble
+		full, progress, trouble := weight > 0 && j.backlog > j.config.MaxBacklog, j.progress, j.trouble
 		j.mu.Unlock()
 		switch {
 		case errors.Is(trouble, ErrFenced), full && fault.KindOf(trouble) == fault.NoSpace:

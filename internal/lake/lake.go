@@ -3,9 +3,11 @@
 package lake
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"log/slog"
 	"sync"
 	"time"
@@ -134,6 +136,8 @@ func (l *Lake) Close() error {
 	return l.journal.Close()
 }
 
+var errNoData = errors.New("its store folder holds no Varve data")
+
 // Recover rebuilds a lost database from the folder's bucket: all commits, refs
 // and repository settings that had been shipped. Users, keys and uncommitted
 // changes are not in the bucket. It may be run again after a failure.
@@ -143,6 +147,10 @@ func (f Folder) Recover(ctx context.Context) (err error) {
 			err = fmt.Errorf("recover the data folder %s: %w", f.Path, err)
 		}
 	}()
+	// Before open, which would set up a mistyped folder.
+	if _, err := f.FS.Stat(f.FS.PathJoin(f.Path, "store", markerKey)); errors.Is(err, fs.ErrNotExist) {
+		return errNoData
+	}
 	db, b, err := f.open(ctx)
 	if err != nil {
 		return err
@@ -154,11 +162,8 @@ func (f Folder) Recover(ctx context.Context) (err error) {
 		return errors.New("it has a database; move its kv folder aside first")
 	}
 	m, err := readMarker(ctx, b)
-	if err != nil {
-		return err
-	}
 	if m == nil {
-		return errors.New("its store folder holds no Varve data")
+		return cmp.Or(err, errNoData)
 	}
 	if err := journal.Restore(ctx, b, db); err != nil {
 		return err

@@ -21,6 +21,7 @@ import (
 	"varve.example/varve/internal/journal"
 	"varve.example/varve/internal/keyspace"
 	"varve.example/varve/internal/kv"
+	"varve.example/varve/internal/kv/pebblekv"
 	"varve.example/varve/internal/repo"
 )
 
@@ -146,6 +147,9 @@ func TestAFolderThatDoesNotFitIsRefused(t *testing.T) {
 		check.Equal(t, keys(t, spoiled, ""), before)
 	}
 	check.Kind(t, folder(powerCut(fs), byHand).Recover(ctx), fault.Internal, "it has a database")
+	mistyped := vfs.NewMem()
+	check.Kind(t, folder(mistyped, byHand).Recover(ctx), fault.Internal, "holds no Varve data")
+	check.Equal(t, len(check.Value(mistyped.List("/"))(t)), 0)
 }
 
 func TestAFlippedBitInATreeIsNeverAShorterListingOrCommit(t *testing.T) {
@@ -254,6 +258,7 @@ func TestRecoveryFencesOffTheOldDatabase(t *testing.T) {
 	save(t, r, "too late")
 	check.Is(t, l.Ship(ctx), journal.ErrFenced)
 	check.Is(t, put(r, "main", "a", []byte("x")), journal.ErrFenced)
+	check.Is(t, r.Remove(ctx, "main", []string{"too late"}, repo.Condition{}), journal.ErrFenced)
 }
 
 func TestWritersWaitForTheShipperAndThenAreRefused(t *testing.T) {
@@ -291,7 +296,7 @@ func TestAFullDiskIsAClearErrorAndLosesNothing(t *testing.T) {
 	for _, c := range []struct {
 		free uint64
 		size int
-	}{{disk.Reserve, 1 << 20}, {1 << 20, 10}} {
+	}{{disk.Reserve, 1 << 20}, {pebblekv.Reserve, 10}} {
 		free.Store(c.free)
 		l, r = open(t, folder(fs, byHand))
 		before := keys(t, fs, "")

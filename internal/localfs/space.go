@@ -45,7 +45,7 @@ func (g *Guard) Take(n int) error {
 		free := int64(min(usage.AvailBytes, 1<<62))
 		g.room, g.read = free-g.reserve, time.Now()
 		if g.room < int64(n) {
-			return fault.New(fault.NoSpace, "the server's disk is full: %d MiB are free and Varve keeps %d MiB in reserve; free some space and try again",
+			return fault.New(fault.NoSpace, "the server's disk is full: %d MiB are free and Varve needs more than %d MiB; free some space and try again",
 				free>>20, g.reserve>>20)
 		}
 	}

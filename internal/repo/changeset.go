@@ -149,18 +149,19 @@ func (s *ChangeSet) mergePath(ctx context.Context, l *landing, m *move, path str
 	if err := cmp.Or(baseErr, headErr); err != nil {
 		return nil, false, err
 	}
-	if value, err = how.decide(path, base, c.entry, head); err != nil || same(value, head) {
+	if value, err = how.decide(path, base, c.entry, head); err != nil {
 		return nil, false, err
 	}
+	changed = !same(value, head)
 	// Read through the transaction, so that a write to path meanwhile is noticed.
 	now, err := l.tx.Get(ctx, s.r.stagedKey(l.state.open, path))
-	if now != nil {
-		m.taken = append(m.taken, tree.Entry{Key: path, Value: stagedEntry(now)})
-	} else if err == nil {
+	if now == nil && err == nil {
 		now, err = l.trees.Get(ctx, l.root, path)
+	} else if changed { // a row that changed nothing would now hide the new entry
+		m.taken = append(m.taken, tree.Entry{Key: path, Value: stagedEntry(now)})
 	}
 	if err == nil && !same(stagedEntry(now), head) {
 		err = errConflict
 	}
-	return value, true, err
+	return value, changed, err
 }

@@ -259,7 +259,8 @@ func (m *machine) changeSet() {
 	base := m.anyCommit()
 	set, source := check.Value(m.NewChangeSet(ctx, base.id.String()))(m), maps.Clone(base.files)
 	defer set.Close(ctx)
-	for _, path := range rapid.SliceOfNDistinct(rapid.SampledFrom(modelPaths), 1, 3, rapid.ID).Draw(m.t, "paths") {
+	named := rapid.SliceOfNDistinct(rapid.SampledFrom(modelPaths), 1, 3, rapid.ID).Draw(m.t, "paths")
+	for _, path := range named {
 		if source.set(path, pick(m, "content", "", "1", "4")); source[path] == "" {
 			check.OK(m, set.Remove(path))
 		} else {
@@ -268,8 +269,8 @@ func (m *machine) changeSet() {
 	}
 	old := b.head.files
 	how, files, conflicts := m.resolve(base.files, source, old)
-	for _, p := range modelPaths {
-		if files[p] != old[p] && b.work[p] != old[p] && !slices.Contains(conflicts, p) {
+	for _, p := range named {
+		if b.work[p] != old[p] && !slices.Contains(conflicts, p) {
 			conflicts = append(conflicts, p)
 		}
 	}

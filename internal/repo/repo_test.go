@@ -161,7 +161,7 @@ func TestRefExpressions(t *testing.T) {
 			t.Errorf("%s is %v (%v), want %q", ref, got, err, want.Message)
 		}
 	}
-	for _, ref := range []string{"nothing", "main~4", "main@{2001-01-01}", strings.Repeat("0", 64), "MAIN"} {
+	for _, ref := range []string{"nothing", "main~4", "main@{2001-01-01}", strings.Repeat("0", 64), "MAIN", one.ID.String()[:3]} {
 		_, err := f.Resolve(ctx, ref)
 		check.Kind(t, err, fault.NotFound, "not found")
 	}
@@ -183,11 +183,11 @@ func TestACommitResolvesOnlyInItsRepositoryAndOnlyIfUnambiguous(t *testing.T) {
 	f, seen := setup(t), map[string]bool{}
 	for {
 		id := f.save("main").ID.String()
-		if !seen[id[:1]] {
-			seen[id[:1]] = true
+		if !seen[id[:minPrefix]] {
+			seen[id[:minPrefix]] = true
 			continue
 		}
-		_, err := f.Resolve(ctx, id[:1])
+		_, err := f.Resolve(ctx, id[:minPrefix])
 		check.Kind(t, err, fault.NotFound, "several")
 		_, err = check.Value(f.c.Create(ctx, Info{Name: "other"}, "", false))(t).Resolve(ctx, id)
 		check.Is(t, err, ErrCommitNotFound)

@@ -8,7 +8,6 @@ import (
 
 	"github.com/cockroachdb/pebble/v2"
 
-	"varve.example/varve/internal/fault"
 	"varve.example/varve/internal/kv"
 )
 
@@ -33,26 +32,27 @@ func (s *Store) Apply(ctx context.Context, b *kv.Batch) error {
 	}
 	if err := batch.SyncWait(); err != nil {
 		// The batch is visible but may not be durable, so nothing may be read now.
-		err = fault.New(fault.Unavailable, "the database stopped after a failed write and the server must be restarted: %w", explain(err))
-		_ = s.stop(err)
-		return err
+		s.log.Fatalf("write to its log: %v", explain(err))
 	}
 	return nil
 }
 
 // fill copies b's writes into batch, if the disk has room for them. Removals
-// need none: they must work when it is full.
+// are how space is freed, so they alone are never refused.
 func (s *Store) fill(batch *pebble.Batch, b *kv.Batch) error {
 	for _, r := range b.Clears {
 		if err := batch.DeleteRange(r.Lo, r.Hi, nil); err != nil {
 			return err
 		}
 	}
-	size := 0
+	size, space := 0, s.space
+	if len(b.Clears) > 0 {
+		space = s.lastSpace
+	}
 	for _, row := range b.Writes {
 		var err error
 		if row.Value == nil {
-			err = batch.Delete(row.Key, nil)
+			space, err = s.lastSpace, batch.Delete(row.Key, nil)
 		} else {
 			err = batch.Set(row.Key, row.Value, nil)
 			size += len(row.Key) + len(row.Value)
@@ -67,7 +67,7 @@ func (s *Store) fill(batch *pebble.Batch, b *kv.Batch) error {
 	if size == 0 {
 		return nil
 	}
-	return s.space.Take(size)
+	return space.Take(size)
 }
 
 // publish checks b's conditions and makes batch visible, as one step.

@@ -9,8 +9,11 @@ import (
 	"iter"
 	"log/slog"
 	"os"
+	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
+	"time"
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/bloom"
@@ -27,6 +30,8 @@ const (
 	// Reserve is the free space below which writes are refused. It leaves room
 	// for the logs and the flushes of the memtables that are already full.
 	Reserve = 128 << 20
+	// openMargin is what opening needs beside room to flush the logs.
+	openMargin = 8 << 20
 )
 
 // ErrLocked means that another process has the database open.
@@ -34,14 +39,16 @@ var ErrLocked = errors.New("another process has it open")
 
 // Store is a kv.Store in a folder.
 type Store struct {
-	db    *pebble.DB
-	lock  *pebble.Lock
-	space *localfs.Guard
-	keys  keyLocks
+	db   *pebble.DB
+	lock *pebble.Lock
+	log  logger
+	keys keyLocks
+	// A batch that removes something may go on to use half of the reserve.
+	space, lastSpace *localfs.Guard
 
-	mu    sync.Mutex
-	err   error          // why no new operation may start
-	users sync.WaitGroup // operations and snapshots under way
+	mu     sync.Mutex
+	closed bool
+	users  sync.WaitGroup // operations and snapshots under way
 }
 
 // Open opens the database in dir on fs, and creates it if there is none.
@@ -57,6 +64,10 @@ func Open(fs vfs.FS, dir string, log *slog.Logger) (*Store, error) {
 	case err != nil:
 		return nil, ErrLocked
 	}
+	if err := roomToOpen(fs, dir); err != nil {
+		return nil, errors.Join(err, lock.Close())
+	}
+	var lastComplaint atomic.Int64
 	opts := &pebble.Options{
 		FS:   fs,
 		Lock: lock,
@@ -69,6 +80,12 @@ func Open(fs vfs.FS, dir string, log *slog.Logger) (*Store, error) {
 		L0StopWritesThreshold:       64,
 		Logger:                      logger{log},
 		EventListener: &pebble.EventListener{
+			// Pebble tries a failed flush again at once, and would fill the log.
+			BackgroundError: func(err error) {
+				if now := time.Now().Unix() / 10; lastComplaint.Swap(now) != now {
+					log.Error("the database's background work fails", "error", explain(err))
+				}
+			},
 			// The default ends the process; the read that met the damage fails instead.
 			DataCorruption: func(info pebble.DataCorruptionInfo) {
 				log.Error("a database file is damaged", "file", info.Path, "error", info.Details)
@@ -80,7 +97,23 @@ func Open(fs vfs.FS, dir string, log *slog.Logger) (*Store, error) {
 	if err != nil {
 		return nil, errors.Join(explain(err), lock.Close())
 	}
-	return &Store{db: db, lock: lock, space: localfs.NewGuard(fs, dir, Reserve), keys: keyLocks{seed: maphash.MakeSeed()}}, nil
+	return &Store{
+		db: db, lock: lock, log: logger{log}, keys: keyLocks{seed: maphash.MakeSeed()},
+		space: localfs.NewGuard(fs, dir, Reserve), lastSpace: localfs.NewGuard(fs, dir, Reserve/2),
+	}, nil
+}
+
+// roomToOpen checks that Pebble can flush what it replays from its logs, which
+// it would otherwise go on trying for ever.
+func roomToOpen(fs vfs.FS, dir string) error {
+	names, err := fs.List(dir)
+	need := int64(openMargin)
+	for _, name := range names {
+		if info, err := fs.Stat(fs.PathJoin(dir, name)); err == nil && strings.HasSuffix(name, ".log") {
+			need += info.Size()
+		}
+	}
+	return errors.Join(err, localfs.NewGuard(fs, dir, need).Take(1))
 }
 
 // enter admits an operation, which must call users.Done when it ends. Pebble
@@ -88,26 +121,20 @@ func Open(fs vfs.FS, dir string, log *slog.Logger) (*Store, error) {
 func (s *Store) enter() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.err == nil {
-		s.users.Add(1)
+	if s.closed {
+		return kv.ErrClosed
 	}
-	return s.err
-}
-
-// stop refuses all later operations with err, and returns the earlier reason.
-func (s *Store) stop(err error) error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	before := s.err
-	if !errors.Is(before, kv.ErrClosed) {
-		s.err = err
-	}
-	return before
+	s.users.Add(1)
+	return nil
 }
 
 // Close waits for operations and snapshots under way, then closes the database.
 func (s *Store) Close() error {
-	if errors.Is(s.stop(kv.ErrClosed), kv.ErrClosed) {
+	s.mu.Lock()
+	again := s.closed
+	s.closed = true
+	s.mu.Unlock()
+	if again {
 		return nil
 	}
 	s.users.Wait()
