@@ -149,27 +149,34 @@ func BenchmarkMillionObjects(b *testing.B) {
 			b.ReportMetric(float64(x.storeSize(b)-before)/float64(c.rounds)/1000, "stored-KB")
 		})
 	}
-	for name, diff := range map[string]func(*repo.Repo, context.Context, string, string, repo.Page) ([]repo.Change, bool, error){
-		"Diff1000": (*repo.Repo).Diff, "ThreeDotDiff1000": (*repo.Repo).MergeDiff,
-	} {
-		b.Run(name+"Cold", func(b *testing.B) {
-			measure(b, 11, func() { one = x.changed(b, x.rng.IntN(1000)); x.reopen(b) }, func() error {
-				changes, _, err := diff(x.Repo, x.ctx, "main", one, repo.Page{Limit: 1000})
-				check.Equal(b, len(changes), 1000)
+	// Cold is just after a restart: only the system's page cache holds anything.
+	for _, caches := range []struct {
+		name string
+		drop func(*testing.B)
+	}{{"", func(*testing.B) {}}, {"Cold", x.reopen}} {
+		for _, diff := range []struct {
+			name string
+			run  func(*repo.Repo, context.Context, string, string, repo.Page) ([]repo.Change, bool, error)
+		}{{"Diff1000", (*repo.Repo).Diff}, {"ThreeDotDiff1000", (*repo.Repo).MergeDiff}} {
+			b.Run(diff.name+caches.name, func(b *testing.B) {
+				measure(b, 11, func() { one = x.changed(b, x.rng.IntN(1000)); caches.drop(b) }, func() error {
+					changes, _, err := diff.run(x.Repo, x.ctx, "main", one, repo.Page{Limit: 1000})
+					check.Equal(b, len(changes), 1000)
+					return err
+				})
+			})
+		}
+		b.Run("Merge1000Against1000"+caches.name, func(b *testing.B) {
+			measure(b, 11, func() {
+				offset := x.rng.IntN(999) // the sides change neighbours, so nothing changed can be grafted
+				one, other = x.changed(b, offset), x.changed(b, offset+1)
+				caches.drop(b)
+			}, func() error {
+				_, err := x.Merge(x.ctx, repo.Merge{Source: one, Dest: other})
 				return err
 			})
 		})
 	}
-	b.Run("Merge1000Against1000Cold", func(b *testing.B) {
-		measure(b, 11, func() {
-			offset := x.rng.IntN(999) // the sides change neighbours, so nothing changed can be grafted
-			one, other = x.changed(b, offset), x.changed(b, offset+1)
-			x.reopen(b)
-		}, func() error {
-			_, err := x.Merge(x.ctx, repo.Merge{Source: one, Dest: other})
-			return err
-		})
-	})
 	b.Run("LogOfAPrefixOver1000Commits", func(b *testing.B) {
 		one = x.branch(b)
 		for range 1000 {

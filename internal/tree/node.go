@@ -33,7 +33,7 @@ type span struct {
 func decodeNode(id digest.ID, data []byte) (*node, error) {
 	r := codec.NewReader(data)
 	n := &node{level: int(r.Byte()), data: data, spans: make([]span, 0, len(data)/64)}
-	keys := make([]byte, 0, len(data))
+	keys := make([]byte, 0, 8<<10) // a constant size keeps it on the stack
 	if !r.More() {
 		r.Fail("it is empty")
 	}

@@ -138,7 +138,13 @@ func (s *Store) Close() error {
 		return nil
 	}
 	s.users.Wait()
-	return errors.Join(s.db.Close(), s.lock.Close())
+	// At rest the log should be empty: damage at its end looks like a crash, and
+	// is dropped in silence. Without room, the flush would never end.
+	var err error
+	if s.lastSpace.Take(1) == nil {
+		err = s.db.Flush()
+	}
+	return errors.Join(err, s.db.Close(), s.lock.Close())
 }
 
 // Get implements kv.Reader.

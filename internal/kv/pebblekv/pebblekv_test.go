@@ -3,6 +3,7 @@ package pebblekv_test
 import (
 	"errors"
 	"log/slog"
+	"strings"
 	"testing"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
@@ -65,6 +66,28 @@ func TestAnEmptyBatchMakesEarlierOnesDurable(t *testing.T) {
 	check.Equal(t, survives(), false)
 	check.OK(t, db.Apply(t.Context(), &kv.Batch{}))
 	check.Equal(t, survives(), true)
+}
+
+func TestDamageToAClosedDatabaseNeverDropsARow(t *testing.T) {
+	fs := vfs.NewCrashableMem()
+	db := open(t, fs, "kv")
+	check.OK(t, db.Apply(t.Context(), put("key")))
+	check.OK(t, db.Close())
+	for _, name := range check.Value(fs.List("kv"))(t) {
+		size := len(check.Value(fs.UnsafeGetFileDataBuffer("kv/" + name))(t))
+		for at := 0; at < size && (strings.HasSuffix(name, ".log") || strings.HasSuffix(name, ".sst")); at += 7 {
+			damaged := fs.CrashClone(vfs.CrashCloneCfg{})
+			check.Value(damaged.UnsafeGetFileDataBuffer("kv/" + name))(t)[at] ^= 1
+			db, err := pebblekv.Open(damaged, "kv", quiet)
+			if err != nil {
+				continue
+			}
+			if value, err := db.Get(t.Context(), []byte("key")); err == nil && string(value) != "value" {
+				t.Errorf("a flipped bit at %d of %s gave %q", at, name, value)
+			}
+			check.OK(t, db.Close())
+		}
+	}
 }
 
 func TestASecondOpenIsRefused(t *testing.T) {

@@ -1,0 +1,110 @@
+package lake
+
+import (
+	"bytes"
+	"flag"
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"varve.example/varve/internal/check"
+	"varve.example/varve/internal/repo"
+)
+
+// testdata has a data folder of each format version, which every later release
+// must open whole. Once its version is released, a folder is never written again.
+var rewrite = flag.Bool("rewrite", false, "write the current format's folder in testdata anew")
+
+var (
+	storedAttributes = repo.Attributes{
+		ContentType: "text/x-own", Metadata: map[string]string{"city": "Zürich"},
+		Headers: map[string]string{"Expires": "0"}, Tags: map[string]string{"team": "data"},
+	}
+	storedSum  = repo.Checksum{Algorithm: "CRC32", Sum: []byte{1, 2, 3, 4}}
+	storedPart = bytes.Repeat([]byte("a line that compresses well\n"), 200_000)
+)
+
+// storedFiles returns what the folder's tag v1 holds.
+func storedFiles() map[string]string {
+	want := map[string]string{"empty": "", "noise": string(check.Noise(1, 70_000)), "parts": string(storedPart) + "tail"}
+	for i := range 200 { // enough for a tree of two levels
+		want[fmt.Sprintf("dir/%03d", i)] = fmt.Sprint(i % 3)
+	}
+	return want
+}
+
+func writeStored(t *testing.T, fs vfs.FS) {
+	l, r := open(t, folder(fs, byHand))
+	check.Value(r.CreateBranch(ctx, "dev", "main", false))(t)
+	for path, data := range storedFiles() {
+		check.OK(t, put(r, "dev", path, []byte(data)))
+	}
+	u := &repo.Upload{UploadRef: repo.UploadRef{Branch: "dev", Path: "parts"}, Attributes: storedAttributes}
+	check.OK(t, r.StartUpload(ctx, u))
+	done := repo.Completion{Verify: func(*repo.Upload, []repo.Part) (repo.Checksum, error) { return storedSum, nil }}
+	for i, data := range [][]byte{storedPart, []byte("tail")} {
+		p := check.Value(r.PutPart(ctx, u, i+1, repo.Body{Reader: bytes.NewReader(data)}, nil, 0))(t)
+		done.Parts = append(done.Parts, repo.ChosenPart{Number: p.Number, ETag: p.ETag()})
+	}
+	check.Value(r.CompleteUpload(ctx, u.UploadRef, done))(t)
+	check.Value(r.Commit(ctx, "dev", repo.Note{Committer: "tester", Message: "Load", Metadata: map[string]string{"job": "1"}}))(t)
+	check.Value(r.Merge(ctx, repo.Merge{Source: "dev", Dest: "main"}))(t)
+	check.Value(r.CreateTag(ctx, "v1", "main"))(t)
+
+	// What only the database has: uncommitted changes and an unfinished upload.
+	check.OK(t, put(r, "dev", "staged", []byte("x")))
+	check.OK(t, r.Remove(ctx, "dev", []string{"noise"}, repo.Condition{}))
+	check.OK(t, r.StartUpload(ctx, u))
+	check.Value(r.PutPart(ctx, u, 7, repo.Body{Reader: strings.NewReader("unfinished")}, nil, 0))(t)
+	check.OK(t, l.Close())
+}
+
+func readStored(t *testing.T, r *repo.Repo) {
+	check.Equal(t, check.Value(files(r, "v1"))(t), storedFiles())
+	e := check.Value(r.Stat(ctx, "main@{2999-01-01}", "parts"))(t)
+	check.Equal(t, e.Attributes, storedAttributes)
+	check.Equal(t, e.Checksum, storedSum)
+	check.Equal(t, check.Value(r.ObjectParts(ctx, e))(t)[1].ETag(), "7aea2552dfe7eb84b9443b6fc9ba6e01")
+	c := check.Value(r.Resolve(ctx, "main^2"))(t)
+	check.Equal(t, []string{c.Committer, c.Message, c.Metadata["job"]}, []string{"tester", "Load", "1"})
+
+	// The same bytes still come to the same content.
+	check.OK(t, put(r, "main", "noise", []byte(storedFiles()["noise"])))
+	_, err := r.Commit(ctx, "main", repo.Note{})
+	check.Is(t, err, repo.ErrNoChanges)
+	save(t, r, "new")
+}
+
+func TestFoldersOfEveryFormatOpenWhole(t *testing.T) {
+	dir := func(version int) string { return fmt.Sprint("testdata/format", version) }
+	if *rewrite {
+		fs := vfs.NewMem()
+		writeStored(t, fs)
+		check.OK(t, os.RemoveAll(dir(FormatVersion)))
+		check.Value(vfs.Clone(fs, vfs.Default, "data", dir(FormatVersion)))(t)
+	}
+	for version := 1; version <= FormatVersion; version++ {
+		load := func() vfs.FS {
+			fs := vfs.NewMem()
+			check.Equal(t, check.Value(vfs.Clone(vfs.Default, fs, dir(version), "data"))(t), true)
+			return fs
+		}
+		_, r := recovered(t, load())
+		readStored(t, r)
+
+		_, r = open(t, folder(load(), byHand))
+		readStored(t, r)
+		want := storedFiles()
+		delete(want, "noise")
+		want["staged"] = "x"
+		check.Equal(t, check.Value(files(r, "dev"))(t), want)
+		uploads, _, err := r.Uploads(ctx, all, "")
+		check.OK(t, err)
+		_, parts, _, err := r.Parts(ctx, uploads[0].UploadRef, 0, 10)
+		check.OK(t, err)
+		check.Equal(t, []int64{int64(parts[0].Number), parts[0].Size}, []int64{7, 10})
+	}
+}
