@@ -16,18 +16,18 @@ import (
 )
 
 // stalled starts a request and returns its connection, and the handler's outcome.
-func stalled(t *testing.T, head string, handle func(http.ResponseWriter, *http.Request) error) (net.Conn, <-chan error) {
+func stalled(t *testing.T, head, body string, handle func(http.ResponseWriter, *http.Request) error) (net.Conn, <-chan error) {
 	outcome := make(chan error, 1)
 	server := httptest.NewServer(Paced(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { outcome <- handle(w, r) }), 100*time.Millisecond))
 	t.Cleanup(server.Close)
 	conn := check.Value(net.Dial("tcp", server.Listener.Addr().String()))(t)
 	t.Cleanup(func() { _ = conn.Close() })
-	check.Value(fmt.Fprintf(conn, "%s\r\nHost: x\r\n\r\n", head))(t)
+	check.Value(fmt.Fprintf(conn, "%s\r\nHost: x\r\n\r\n%s", head, body))(t)
 	return conn, outcome
 }
 
 func TestATricklingSenderIsDropped(t *testing.T) {
-	conn, outcome := stalled(t, "PUT / HTTP/1.1\r\nContent-Length: 1000000", func(_ http.ResponseWriter, r *http.Request) error {
+	conn, outcome := stalled(t, "PUT / HTTP/1.1\r\nContent-Length: 1000000", "", func(_ http.ResponseWriter, r *http.Request) error {
 		_, err := io.Copy(io.Discard, r.Body)
 		return err
 	})
@@ -43,7 +43,7 @@ func TestATricklingSenderIsDropped(t *testing.T) {
 }
 
 func TestAReaderThatStopsIsDropped(t *testing.T) {
-	_, outcome := stalled(t, "GET / HTTP/1.1", func(w http.ResponseWriter, _ *http.Request) (err error) {
+	_, outcome := stalled(t, "GET / HTTP/1.1", "", func(w http.ResponseWriter, _ *http.Request) (err error) {
 		for chunk := make([]byte, 1<<16); err == nil; {
 			_, err = w.Write(chunk)
 		}
@@ -53,12 +53,11 @@ func TestAReaderThatStopsIsDropped(t *testing.T) {
 }
 
 func TestSlowWorkAfterTheBodyIsNotTheClientsFault(t *testing.T) {
-	conn, outcome := stalled(t, "PUT / HTTP/1.1\r\nContent-Length: 1", func(_ http.ResponseWriter, r *http.Request) error {
+	_, outcome := stalled(t, "PUT / HTTP/1.1\r\nContent-Length: 1", "x", func(_ http.ResponseWriter, r *http.Request) error {
 		_, err := io.ReadAll(r.Body)
 		time.Sleep(300 * time.Millisecond)
 		return errors.Join(err, r.Context().Err())
 	})
-	check.Value(conn.Write([]byte("x")))(t)
 	check.OK(t, <-outcome)
 }
 

@@ -38,8 +38,8 @@ var timeLayouts = []string{
 	time.RFC3339, "2006-01-02T15:04Z07:00", "2006-01-02T15:04:05", "2006-01-02T15:04", time.DateOnly,
 }
 
-// ParseTime reads a time as users write it in a ref.
-func ParseTime(text string) (time.Time, bool) {
+// parseTime reads a time as users write it in a ref.
+func parseTime(text string) (time.Time, bool) {
 	for _, layout := range timeLayouts {
 		if t, err := time.Parse(layout, strings.Replace(text, " ", "T", 1)); err == nil {
 			return t, true
@@ -63,7 +63,7 @@ func parseRef(text string) (refExpr, error) {
 	}
 	if inner, ok := strings.CutPrefix(rest, "@{"); ok {
 		inner, rest, ok = strings.Cut(inner, "}")
-		at, valid := ParseTime(inner)
+		at, valid := parseTime(inner)
 		if !ok || !valid {
 			return e, badRef(text, "write a time as @{2026-03-01} or @{2026-03-01T12:00Z}")
 		}

@@ -14,11 +14,7 @@ import (
 	"varve.example/varve/internal/repo"
 )
 
-// The errors of Authenticate.
-var (
-	ErrUnknownKey  = auth.ErrUnknownKey
-	ErrWrongSecret = fault.New(fault.Unauthenticated, "the secret access key is wrong")
-)
+var errWrongSecret = fault.New(fault.Unauthenticated, "the secret access key is wrong")
 
 // Service serves the repositories of a catalog to the users of a directory.
 type Service struct {
@@ -52,7 +48,7 @@ func (s *Service) Authenticate(ctx context.Context, keyID string, verify func(se
 func (s *Service) Login(ctx context.Context, keyID, given string) (*Session, error) {
 	return s.Authenticate(ctx, keyID, func(secret string) error {
 		if subtle.ConstantTimeCompare([]byte(secret), []byte(given)) != 1 {
-			return ErrWrongSecret
+			return errWrongSecret
 		}
 		return nil
 	})

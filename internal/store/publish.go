@@ -74,7 +74,7 @@ func (d *Draft) reusable(ctx context.Context, tx *kv.Txn, row pendingRow) (old l
 		d.know(e.pack, p)
 	}
 	// Bytes still in the database will land in a pack that no lease of ours
-	// covers, so only a draft that is small enough never to flush relies on them.
+	// covers, so a draft that has packed its own copy uses that.
 	return old, old.inline == nil || row.inline != nil, nil
 }
 
