@@ -32,7 +32,7 @@ linters:
       rules:
         foundations:
           list-mode: lax
-          files: ["**/internal/fault/**", "**/internal/digest/**", "**/internal/codec/**", "**/internal/lru/**", "**/internal/localfs/**", "**/internal/chunker/**", "**/internal/wire/**", "!$test"]
+          files: ["**/internal/fault/**", "**/internal/digest/**", "**/internal/codec/**", "**/internal/lru/**", "**/internal/localfs/**", "**/internal/chunker/**", "**/internal/usertime/**", "**/internal/wire/**", "!$test"]
           allow:
             - varve.example/varve/internal/fault
             - varve.example/varve/internal/digest
@@ -96,6 +96,7 @@ linters:
             - varve.example/varve/internal/keyspace
             - varve.example/varve/internal/store
             - varve.example/varve/internal/tree
+            - varve.example/varve/internal/usertime
           deny:
             - pkg: varve.example/varve
               desc: it is not below the version-control layer
@@ -153,6 +154,7 @@ linters:
             - varve.example/varve/internal/config
             - varve.example/varve/internal/cli
             - varve.example/varve/internal/transfer
+            - varve.example/varve/internal/usertime
           deny:
             - pkg: varve.example/varve
               desc: it is not below the client-side layer

@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"varve.example/varve/internal/usertime"
 	"varve.example/varve/internal/wire"
 )
 
@@ -61,11 +62,9 @@ func timeFlag(cmd *cobra.Command, set func(time.Time), name, usage string) {
 			set(time.Unix(seconds, 0).UTC())
 			return nil
 		}
-		for _, layout := range []string{time.RFC3339, "2006-01-02T15:04Z07:00", "2006-01-02T15:04:05", "2006-01-02T15:04", time.DateOnly} {
-			if t, err := time.Parse(layout, strings.Replace(text, " ", "T", 1)); err == nil {
-				set(t)
-				return nil
-			}
+		if t, ok := usertime.Parse(text); ok {
+			set(t)
+			return nil
 		}
 		return errors.New("write a time as 2026-03-01, 2026-03-01T12:00Z or Unix seconds")
 	})

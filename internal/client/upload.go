@@ -23,9 +23,7 @@ type Attributes struct {
 }
 
 // IsHeaderKey reports whether a metadata key survives as part of a header's name.
-func IsHeaderKey(key string) bool {
-	return key != "" && strings.Trim(key, "abcdefghijklmnopqrstuvwxyz0123456789!#$%&'*+-.^_`|~") == ""
-}
+func IsHeaderKey(key string) bool { return httpio.IsToken(key) && key == strings.ToLower(key) }
 
 // Upload writes an object, and checks that the server got the bytes that were
 // read. It calls open for each try, and closes what that returns.

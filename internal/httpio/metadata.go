@@ -52,3 +52,10 @@ func EncodeValue(value string) string {
 	}
 	return "=?UTF-8?B?" + base64.StdEncoding.EncodeToString([]byte(value)) + "?="
 }
+
+// IsToken reports whether name can be a header's name, or the end of one.
+func IsToken(name string) bool {
+	return name != "" && !strings.ContainsFunc(name, func(c rune) bool {
+		return c <= ' ' || c > '~' || strings.ContainsRune(`"(),/:;<=>?@[\]{}`, c)
+	})
+}

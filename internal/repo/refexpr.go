@@ -5,6 +5,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"varve.example/varve/internal/usertime"
 )
 
 const (
@@ -33,21 +35,6 @@ type step struct {
 	n  int
 }
 
-// timeLayouts are the forms of a time. One without a zone is in UTC.
-var timeLayouts = []string{
-	time.RFC3339, "2006-01-02T15:04Z07:00", "2006-01-02T15:04:05", "2006-01-02T15:04", time.DateOnly,
-}
-
-// parseTime reads a time as users write it in a ref.
-func parseTime(text string) (time.Time, bool) {
-	for _, layout := range timeLayouts {
-		if t, err := time.Parse(layout, strings.Replace(text, " ", "T", 1)); err == nil {
-			return t, true
-		}
-	}
-	return time.Time{}, false
-}
-
 func badRef(text, reason string) error { return fmt.Errorf("%w %.300q: %s", ErrBadRef, text, reason) }
 
 func parseRef(text string) (refExpr, error) {
@@ -63,7 +50,7 @@ func parseRef(text string) (refExpr, error) {
 	}
 	if inner, ok := strings.CutPrefix(rest, "@{"); ok {
 		inner, rest, ok = strings.Cut(inner, "}")
-		at, valid := parseTime(inner)
+		at, valid := usertime.Parse(inner)
 		if !ok || !valid {
 			return e, badRef(text, "write a time as @{2026-03-01} or @{2026-03-01T12:00Z}")
 		}

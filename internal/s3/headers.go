@@ -72,7 +72,7 @@ func objectHeader(e *repo.Entry) http.Header {
 	}
 	missing := 0
 	for key, value := range e.Metadata {
-		if !isToken(key) {
+		if !httpio.IsToken(key) {
 			missing++ // set through the REST API, and no header can have this name
 			continue
 		}
@@ -85,12 +85,6 @@ func objectHeader(e *repo.Entry) http.Header {
 		}
 	}
 	return h
-}
-
-func isToken(name string) bool {
-	return name != "" && !strings.ContainsFunc(name, func(c rune) bool {
-		return c <= ' ' || c > '~' || strings.ContainsRune(`"(),/:;<=>?@[\]{}`, c)
-	})
 }
 
 // setETag spells the header as S3 does, for clients that mind its case.

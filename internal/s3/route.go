@@ -13,27 +13,23 @@ import (
 type handler func(*request) error
 
 // operation is chosen by a method and a subresource, a query parameter that
-// says what the request is about. params are the others that it takes.
+// says what the request is about. params are the others that a write takes; a
+// read takes any that is not itself a subresource.
 type operation struct {
 	method, subresource string
 	params              string
 	handle              handler
 }
 
-const (
-	listParams     = "prefix delimiter encoding-type max-keys "
-	responseParams = "partNumber versionId response-content-type response-content-language response-expires response-cache-control response-content-disposition response-content-encoding"
-)
-
 // In each table, an operation without a subresource comes last for its method.
 var (
 	serviceOperations = []operation{
-		{"GET", "", "prefix max-buckets continuation-token bucket-region", listBuckets},
+		{"GET", "", "", listBuckets},
 	}
 	bucketOperations = []operation{
-		{"GET", "uploads", "prefix delimiter encoding-type max-uploads key-marker upload-id-marker", listUploads},
-		{"GET", "versions", listParams + "key-marker version-id-marker", listVersions},
-		{"GET", "list-type", listParams + "continuation-token start-after fetch-owner", listObjectsV2},
+		{"GET", "uploads", "", listUploads},
+		{"GET", "versions", "", listVersions},
+		{"GET", "list-type", "", listObjectsV2},
 		{"GET", "location", "", emptySetting("LocationConstraint")},
 		{"GET", "versioning", "", emptySetting("VersioningConfiguration")},
 		{"GET", "acl", "", getACL},
@@ -45,19 +41,19 @@ var (
 		{"GET", "replication", "", absentSetting("ReplicationConfigurationNotFoundError")},
 		{"GET", "tagging", "", absentSetting("NoSuchTagSet")},
 		{"GET", "website", "", absentSetting("NoSuchWebsiteConfiguration")},
-		{"GET", "", listParams + "marker", listObjectsV1},
+		{"GET", "", "", listObjectsV1},
 		{"HEAD", "", "", headBucket},
 		{"PUT", "", "", createBucket},
 		{"DELETE", "", "", deleteBucket},
 		{"POST", "delete", "", deleteObjects},
 	}
 	objectOperations = []operation{
-		{"GET", "uploadId", "max-parts part-number-marker encoding-type", listParts},
-		{"GET", "tagging", "versionId", getTags},
-		{"GET", "attributes", "versionId", getAttributes},
-		{"GET", "acl", "versionId", getACL},
-		{"GET", "", responseParams, getObject},
-		{"HEAD", "", responseParams, getObject},
+		{"GET", "uploadId", "", listParts},
+		{"GET", "tagging", "", getTags},
+		{"GET", "attributes", "", getAttributes},
+		{"GET", "acl", "", getACL},
+		{"GET", "", "", getObject},
+		{"HEAD", "", "", getObject},
 		{"PUT", "uploadId", "partNumber", uploadPart},
 		{"PUT", "tagging", "versionId", putTags},
 		{"PUT", "", "", putObject},

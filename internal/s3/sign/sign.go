@@ -44,7 +44,10 @@ func Present(r *http.Request) bool {
 	if !strings.Contains(r.URL.RawQuery, "Signature") {
 		return false
 	}
-	query := ParseQuery(r.URL.RawQuery)
+	return presigned(ParseQuery(r.URL.RawQuery))
+}
+
+func presigned(query url.Values) bool {
 	return query.Has("X-Amz-Signature") || query.Has("AWSAccessKeyId")
 }
 
@@ -75,7 +78,7 @@ func unescape(s string) string {
 func Parse(r *http.Request, query url.Values, hostBucket string, now time.Time) (*Signature, error) {
 	s := &Signature{request: r, query: query, payload: unsignedPayload}
 	scheme, params, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	inQuery := query.Has("X-Amz-Signature") || query.Has("AWSAccessKeyId")
+	inQuery := presigned(query)
 	var err error
 	switch s.header, err = effectiveHeader(r.Header, query, inQuery); {
 	case err != nil:
@@ -119,7 +122,7 @@ func equal(a, b string) bool { return subtle.ConstantTimeCompare([]byte(a), []by
 // name, and with the x-amz-* parameters of a presigned URL among them. A
 // signature covers a joined list of values, so anything that could be read in
 // two ways is joined likewise, or refused.
-func effectiveHeader(sent http.Header, query url.Values, presigned bool) (http.Header, error) {
+func effectiveHeader(sent http.Header, query url.Values, inQuery bool) (http.Header, error) {
 	header, lifted := maps.Clone(sent), map[string]bool{}
 	for name, values := range sent {
 		if len(values) > 1 && isAmz(name) {
@@ -130,7 +133,7 @@ func effectiveHeader(sent http.Header, query url.Values, presigned bool) (http.H
 		if !isAmz(name) {
 			continue
 		}
-		if !presigned {
+		if !inQuery {
 			return nil, s3err.InvalidArgument.New("%.80q can be a query parameter only in a presigned URL; send it as a header.", name)
 		}
 		name = http.CanonicalHeaderKey(name)
