@@ -32,8 +32,9 @@ linters:
       rules:
         foundations:
           list-mode: lax
-          files: ["**/internal/fault/**", "**/internal/digest/**", "**/internal/codec/**", "**/internal/lru/**", "**/internal/localfs/**", "**/internal/chunker/**", "**/internal/usertime/**", "**/internal/wire/**", "**/internal/call/**", "**/internal/policy/**", "**/internal/sample/**", "**/internal/retry/**", "!$test"]
+          files: ["**/internal/fault/**", "**/internal/digest/**", "**/internal/codec/**", "**/internal/lru/**", "**/internal/localfs/**", "**/internal/chunker/**", "**/internal/usertime/**", "**/internal/wire/**", "**/internal/call/**", "**/internal/policy/**", "**/internal/sample/**", "**/internal/retry/**", "**/internal/retention/**", "!$test"]
           allow:
+            - varve.example/varve/internal/codec
             - varve.example/varve/internal/fault
             - varve.example/varve/internal/digest
           deny:
@@ -41,7 +42,7 @@ linters:
               desc: it is not below the foundations layer
         persistence:
           list-mode: lax
-          files: ["**/internal/kv/**", "**/internal/bucket/**", "**/internal/keyspace/**", "**/internal/source/**", "!$test"]
+          files: ["**/internal/kv/**", "**/internal/bucket/**", "**/internal/keyspace/**", "**/internal/source/**", "**/internal/scratch/**", "!$test"]
           allow:
             - varve.example/varve/internal/fault
             - varve.example/varve/internal/digest
@@ -107,9 +108,31 @@ linters:
             - varve.example/varve/internal/audit
             - varve.example/varve/internal/source
             - varve.example/varve/internal/bucket$
+            - varve.example/varve/internal/retention
           deny:
             - pkg: varve.example/varve
               desc: it is not below the version-control layer
+        collection:
+          list-mode: lax
+          files: ["**/internal/gc/**", "!$test"]
+          allow:
+            - varve.example/varve/internal/fault
+            - varve.example/varve/internal/digest
+            - varve.example/varve/internal/codec
+            - varve.example/varve/internal/localfs
+            - varve.example/varve/internal/kv$
+            - varve.example/varve/internal/keyspace
+            - varve.example/varve/internal/bucket$
+            - varve.example/varve/internal/scratch
+            - varve.example/varve/internal/pack
+            - varve.example/varve/internal/store
+            - varve.example/varve/internal/tree
+            - varve.example/varve/internal/audit
+            - varve.example/varve/internal/repo
+            - varve.example/varve/internal/retention
+          deny:
+            - pkg: varve.example/varve
+              desc: it is not below the collection layer
         lake:
           list-mode: lax
           files: ["**/internal/lake/**", "!$test"]
@@ -126,6 +149,8 @@ linters:
             - varve.example/varve/internal/journal
             - varve.example/varve/internal/repo
             - varve.example/varve/internal/source
+            - varve.example/varve/internal/gc
+            - varve.example/varve/internal/scratch
           deny:
             - pkg: varve.example/varve
               desc: it is not below the lake layer
@@ -143,6 +168,8 @@ linters:
             - varve.example/varve/internal/oidc
             - varve.example/varve/internal/policy
             - varve.example/varve/internal/sample
+            - varve.example/varve/internal/gc
+            - varve.example/varve/internal/retention
           deny:
             - pkg: varve.example/varve
               desc: it is not below the service layer
@@ -161,6 +188,8 @@ linters:
             - varve.example/varve/internal/auth
             - varve.example/varve/internal/call
             - varve.example/varve/internal/policy
+            - varve.example/varve/internal/gc
+            - varve.example/varve/internal/retention
           deny:
             - pkg: varve.example/varve
               desc: it is not below the protocols layer

@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/binary"
 	"errors"
-	"iter"
 
 	"varve.example/varve/internal/bucket"
 	"varve.example/varve/internal/digest"
@@ -30,9 +29,8 @@ func (j *Journal) checkpointDue(h head) bool {
 	return !j.checkpointing && segments >= j.config.CheckpointEvery && (h.since+segments*segmentCost >= h.before || segments >= maxSegments)
 }
 
-// startCheckpoint writes, in the background, all journaled rows as they were at
-// a segment, then drops the files that this makes needless. It closes snap.
-func (j *Journal) startCheckpoint(ctx context.Context, number int64, snap kv.Snapshot, rows iter.Seq2[kv.Pair, error]) {
+// startCheckpoint is checkpoint in the background.
+func (j *Journal) startCheckpoint(ctx context.Context, s shipment) {
 	set := func(running bool) {
 		j.mu.Lock()
 		defer j.mu.Unlock()
@@ -41,17 +39,39 @@ func (j *Journal) startCheckpoint(ctx context.Context, number int64, snap kv.Sna
 	set(true)
 	j.checkpoints.Go(func() {
 		defer set(false)
-		_, err := file{checkpointDir, number, digest.Token{}}.write(ctx, j.bucket, nil, rows)
-		snap.Close()
-		if err == nil {
-			// The checkpoint's own segment stays: it is what fences off a shipper
-			// that is one step behind.
-			err = errors.Join(j.dropBefore(ctx, checkpointDir, number), j.dropBefore(ctx, segmentDir, number))
-		}
-		if err != nil && ctx.Err() == nil {
+		if err := s.checkpoint(ctx); err != nil && ctx.Err() == nil {
 			j.log.Warn("could not write a checkpoint; the segments still hold everything", "error", err)
 		}
 	})
+}
+
+// checkpoint writes all journaled rows as they were at a shipment's segment, then
+// drops the files that this makes needless. It closes the snapshot.
+func (s *shipment) checkpoint(ctx context.Context) error {
+	j := s.j
+	j.oneCheckpoint.Lock()
+	defer j.oneCheckpoint.Unlock()
+	_, err := file{checkpointDir, s.number, digest.Token{}}.write(ctx, j.bucket, nil, s.withMoved(s.snap.Scan(ctx, keyspace.AllJournaled())))
+	// Only the one whose segment it is writes a checkpoint, so one that exists is this very one.
+	if s.snap.Close(); err != nil && !errors.Is(err, bucket.ErrExists) {
+		return err
+	}
+	// The checkpoint's own segment stays: it is what fences off a shipper
+	// that is one step behind.
+	return errors.Join(j.dropBefore(ctx, checkpointDir, s.number), j.dropBefore(ctx, segmentDir, s.number))
+}
+
+// Checkpoint returns once no recovery can find the rows as they were before the call.
+// It also proves that no other database had taken over the bucket by then.
+func (j *Journal) Checkpoint(ctx context.Context, spiller Spiller) error {
+	if err := j.Verify(ctx); err != nil {
+		return err
+	}
+	s, err := j.ship(ctx, spiller, true)
+	if err != nil {
+		return err
+	}
+	return s.checkpoint(ctx)
 }
 
 func (j *Journal) dropBefore(ctx context.Context, dir string, number int64) error {

@@ -57,12 +57,23 @@ func numbers(ctx context.Context, b bucket.Bucket, dir string) (all []int64, err
 		if err != nil {
 			return nil, err
 		}
-		if n, err := strconv.ParseInt(strings.TrimPrefix(o.Key, dir), 10, 64); err == nil && n > 0 && fileKey(dir, n) == o.Key {
+		if n := numberOf(dir, o.Key); n > 0 {
 			all = append(all, n)
 		}
 	}
 	return all, nil
 }
+
+// numberOf undoes fileKey, or returns 0.
+func numberOf(dir, key string) int64 {
+	if n, _ := strconv.ParseInt(strings.TrimPrefix(key, dir), 10, 64); n > 0 && fileKey(dir, n) == key {
+		return n
+	}
+	return 0
+}
+
+// Owns reports whether a key of the bucket is that of a segment or a checkpoint.
+func Owns(key string) bool { return numberOf(segmentDir, key)+numberOf(checkpointDir, key) > 0 }
 
 // file names a segment or checkpoint and holds its header.
 type file struct {

@@ -52,9 +52,10 @@ type Journal struct {
 	log    *slog.Logger
 	hurry  chan struct{} // asks for a shipment now
 
-	shipping    sync.Mutex // held through a shipment
-	probed      time.Time  // under that: when the bucket was last known to have no next segment
-	checkpoints sync.WaitGroup
+	shipping      sync.Mutex // held through a shipment
+	probed        time.Time  // under that: when the bucket was last known to have no next segment
+	checkpoints   sync.WaitGroup
+	oneCheckpoint sync.Mutex // held while one is written
 
 	mu            sync.Mutex
 	backlog       int64         // the outbox as last seen, plus what this server added since

@@ -95,14 +95,26 @@ func (j *Journal) Run(ctx context.Context, spiller Spiller, leads func() bool) {
 
 // Ship writes all that the outbox holds now to the bucket.
 func (j *Journal) Ship(ctx context.Context, spiller Spiller) error {
+	_, err := j.ship(ctx, spiller, false)
+	return err
+}
+
+// ship returns the shipment that succeeded. With forCheckpoint that has written a
+// segment, however empty, and its snapshot is the caller's to close.
+func (j *Journal) ship(ctx context.Context, spiller Spiller, forCheckpoint bool) (*shipment, error) {
 	j.shipping.Lock()
 	defer j.shipping.Unlock()
-	for {
+	for attempt := 0; ; attempt++ {
 		j.mu.Lock()
 		before := j.backlog
 		j.mu.Unlock()
-		s := &shipment{j: j}
+		s := &shipment{j: j, forCheckpoint: forCheckpoint}
 		err := s.run(ctx, spiller)
+		if errors.Is(err, kv.ErrConflict) { // another server has shipped meanwhile
+			if err = kv.Backoff(ctx, attempt); err == nil {
+				continue
+			}
+		}
 		j.mu.Lock()
 		if s.measured {
 			j.backlog += s.weight - before
@@ -110,7 +122,7 @@ func (j *Journal) Ship(ctx context.Context, spiller Spiller) error {
 		j.advance(err)
 		j.mu.Unlock()
 		if err != nil || !s.again {
-			return err
+			return s, err
 		}
 	}
 }
@@ -133,7 +145,9 @@ func (j *Journal) verifyAfterPause(ctx context.Context) error {
 
 // shipment is one attempt at one segment.
 type shipment struct {
-	j *Journal
+	j             *Journal
+	forCheckpoint bool
+	number        int64 // of its segment
 	outbox
 	measured bool // outbox.weight is what is still unshipped
 	again    bool // the segment was there from an earlier attempt
@@ -147,7 +161,7 @@ func (s *shipment) run(ctx context.Context, spiller Spiller) (err error) {
 		return err
 	}
 	defer func() {
-		if s.snap != nil {
+		if s.snap != nil && (err != nil || s.again || !s.forCheckpoint) {
 			s.snap.Close()
 		}
 	}()
@@ -162,7 +176,7 @@ func (s *shipment) run(ctx context.Context, spiller Spiller) (err error) {
 	if err := j.verifyAfterPause(ctx); err != nil {
 		return err
 	}
-	if len(s.rows) == 0 {
+	if len(s.rows) == 0 && !s.forCheckpoint {
 		s.snap.Close()
 		s.snap = nil
 		return j.probe(ctx, h)
@@ -190,7 +204,7 @@ func (s *shipment) run(ctx context.Context, spiller Spiller) (err error) {
 		return err
 	}
 	h.last, h.attempt, h.since = segment.number, digest.Token{}, h.since+size
-	due := !s.again && j.checkpointDue(h)
+	due := !s.again && (s.forCheckpoint || j.checkpointDue(h))
 	if due {
 		h.checkpoint, h.since, h.before = h.last, 0, h.before+h.since
 	}
@@ -200,8 +214,8 @@ func (s *shipment) run(ctx context.Context, spiller Spiller) (err error) {
 	if !s.again {
 		s.weight, j.probed = 0, start
 	}
-	if due {
-		j.startCheckpoint(ctx, h.last, s.snap, s.withMoved(s.snap.Scan(ctx, keyspace.AllJournaled())))
+	if s.number = h.last; due && !s.forCheckpoint {
+		j.startCheckpoint(ctx, *s)
 		s.snap = nil
 	}
 	return nil

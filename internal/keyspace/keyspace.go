@@ -19,6 +19,8 @@ const (
 	Packs     Table = 'P' // store token, pack token
 	Nodes     Table = 'N' // store token, node id
 	Manifests Table = 'M' // store token, content id
+	Erasures  Table = 'E' // store token, or nothing
+	Retention Table = 'K' // repository token
 )
 
 // These tables live in the database only.
@@ -35,6 +37,8 @@ const (
 	Samples    Table = 'h' // store token, first 8 bytes of a chunk's hash
 	Leases     Table = 'l' // store token, lease token, then nothing or a pack token
 	Roots      Table = 'g' // store token, kind, id
+	Sentences  Table = 'q' // store token, kind, id
+	Idle       Table = 't' // repository token, branch token
 	Imports    Table = 'i' // import token
 	Secret     Table = 'n' // nothing
 	Access     Table = 'v' // nothing

@@ -80,6 +80,9 @@ type Store interface {
 	// Apply returns nil, b and every batch visible before it survive a loss of
 	// power; so an empty batch is a barrier.
 	Apply(ctx context.Context, b *Batch) error
+	// Scrub removes from the backend's files the values that rows of a range, which has
+	// both bounds, had before the call. caveat says where copies may remain, if anywhere.
+	Scrub(ctx context.Context, r Range) (caveat string, err error)
 	Close() error
 }
 

@@ -24,6 +24,8 @@ type sealed struct {
 
 func (s sealed) Close() error { return s.db.Close() }
 
+func (s sealed) Scrub(ctx context.Context, r Range) (string, error) { return s.db.Scrub(ctx, r) }
+
 func (s sealed) Snapshot(ctx context.Context) (Snapshot, error) {
 	snap, err := s.db.Snapshot(ctx)
 	if err != nil {

@@ -22,7 +22,7 @@ const shipmentWait = time.Minute
 // to tell what its uncommitted changes were made against, and how much of the journal
 // it relies on.
 var (
-	passing      = []keyspace.Table{keyspace.Journal, keyspace.Outbox, keyspace.Leader, keyspace.Leases, keyspace.Roots, keyspace.Imports}
+	passing      = []keyspace.Table{keyspace.Journal, keyspace.Outbox, keyspace.Leader, keyspace.Leases, keyspace.Roots, keyspace.Sentences, keyspace.Idle, keyspace.Imports}
 	forReference = []keyspace.Table{keyspace.Branches, keyspace.Repos}
 )
 

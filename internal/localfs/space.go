@@ -1,6 +1,7 @@
 package localfs
 
 import (
+	"context"
 	"errors"
 	"sync"
 	"syscall"
@@ -52,6 +53,15 @@ func (g *Guard) Take(n int) error {
 	g.room -= int64(n)
 	return nil
 }
+
+type freeingKey struct{}
+
+// Freeing marks the work of ctx as the kind that frees space. It may use part of the
+// reserves, or a full disk could never be emptied.
+func Freeing(ctx context.Context) context.Context { return context.WithValue(ctx, freeingKey{}, true) }
+
+// IsFreeing reports whether ctx is from Freeing.
+func IsFreeing(ctx context.Context) bool { return ctx.Value(freeingKey{}) != nil }
 
 // Explain gives the operating system's "no space" and "over quota" errors the
 // kind NoSpace, and returns any other error as it is.

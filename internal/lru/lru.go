@@ -65,6 +65,15 @@ func (c *Cache[K, V]) Remove(key K) {
 	}
 }
 
+// Clear drops all values.
+func (c *Cache[K, V]) Clear() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for c.order.Len() > 0 {
+		c.drop(c.order.Back())
+	}
+}
+
 func (c *Cache[K, V]) drop(e *list.Element) {
 	if c.remove(e); c.Dropped != nil {
 		c.Dropped(e.Value.(*item[K, V]).key)

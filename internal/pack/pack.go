@@ -78,6 +78,16 @@ func (x *Index) Find(id digest.ID) (int, bool) {
 	return int(i), ok && x.Chunks[i].ID == id && !x.Chunks[i].Dropped()
 }
 
+// Present returns how many chunks are not dropped, and the bytes that they take.
+func (x *Index) Present() (chunks, stored int64) {
+	for i := range x.Chunks {
+		if c := &x.Chunks[i]; !c.Dropped() {
+			chunks, stored = chunks+1, stored+int64(c.Stored)
+		}
+	}
+	return chunks, stored
+}
+
 // Footprint is the memory that x takes at most, in bytes.
 func (x *Index) Footprint() int { return 256 + 80*len(x.Chunks) }
 
@@ -96,6 +106,26 @@ func encodeFooter(store, pack digest.Token, chunks []Chunk) []byte {
 	w = binary.LittleEndian.AppendUint32(w, uint32(len(w)+trailerSize))
 	w = binary.LittleEndian.AppendUint32(w, crc32.Checksum(w, castagnoli))
 	return append(w, magic...)
+}
+
+// MaxFooter is the length of the longest footer.
+const MaxFooter = 64 + MaxChunks*(1+2*binary.MaxVarintLen32+digest.Size)
+
+// EndsWithFooter reports whether tail, the last MaxFooter bytes of an object of some
+// size or all of it, ends with a sound footer of a store's.
+func EndsWithFooter(store digest.Token, tail []byte, size int64) bool {
+	if len(tail) < trailerSize {
+		return false
+	}
+	length := int64(binary.LittleEndian.Uint32(tail[len(tail)-trailerSize:]))
+	if length > int64(len(tail)) {
+		return false
+	}
+	footer := tail[int64(len(tail))-length:]
+	r := codec.NewReader(footer)
+	_, pack := r.Token(), r.Token()
+	_, err := ReadFooter(store, pack, footer, size-length)
+	return err == nil
 }
 
 // ReadFooter decodes and checks the footer of a pack, which was read at offset

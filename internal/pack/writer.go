@@ -65,3 +65,14 @@ func (w *Writer) Finish() (offset, length int64, err error) {
 
 // Index returns the index of a finished pack.
 func (w *Writer) Index() *Index { return &Index{Chunks: w.chunks} }
+
+// Copy appends a chunk of another pack as it was stored there, under the next ordinal.
+func (w *Writer) Copy(c Chunk, stored []byte) error {
+	c.Offset, w.size = w.size, w.size+int64(len(stored))
+	w.chunks = append(w.chunks, c)
+	_, err := w.out.Write(stored)
+	return err
+}
+
+// Drop gives the next ordinal to no chunk.
+func (w *Writer) Drop() { w.chunks = append(w.chunks, Chunk{}) }

@@ -184,11 +184,16 @@ func (r *Repo) DeleteBranch(ctx context.Context, name string) error {
 	}
 	return r.update(ctx, func(tx *kv.Txn) error {
 		s, err := r.readState(ctx, tx, name)
-		tx.Delete(r.key(keyspace.Branches, []byte(name)))
-		tx.Batch.Clears = append(tx.Batch.Clears, keyspace.Reflog.Prefix(r.id[:], s.id[:]))
-		r.dropStage(tx, name, s.stage)
+		r.dropBranch(tx, name, s)
 		return err
 	})
+}
+
+func (r *Repo) dropBranch(tx *kv.Txn, name string, s branchState) {
+	tx.Delete(r.key(keyspace.Branches, []byte(name)))
+	tx.Delete(r.key(keyspace.Idle, s.id[:]))
+	tx.Batch.Clears = append(tx.Batch.Clears, keyspace.Reflog.Prefix(r.id[:], s.id[:]))
+	r.dropStage(tx, name, s.stage)
 }
 
 func (r *Repo) dropStage(tx *kv.Txn, name string, s stage) {

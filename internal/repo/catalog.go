@@ -218,7 +218,7 @@ func (r *Repo) remove(tx *kv.Txn) {
 func (r *Repo) clearRows(tx *kv.Txn) {
 	for _, table := range []keyspace.Table{
 		keyspace.Branches, keyspace.Tags, keyspace.Commits, keyspace.Reflog,
-		keyspace.Stages, keyspace.Staged, keyspace.Uploads, keyspace.Parts,
+		keyspace.Stages, keyspace.Staged, keyspace.Uploads, keyspace.Parts, keyspace.Retention, keyspace.Idle,
 	} {
 		tx.Batch.Clears = append(tx.Batch.Clears, table.Prefix(r.id[:]))
 	}

@@ -146,11 +146,14 @@ func (s *ChangeSet) mergePath(ctx context.Context, l *landing, m *move, path str
 	if c.from != nil {
 		// Read in the landing's snapshot, where a collection cannot have passed it by.
 		e, err := s.r.stat(ctx, l.snap, *c.from)
+		if err == nil {
+			err = s.r.reuse(ctx, l.tx, c.from.Path, e)
+		}
 		if err != nil {
 			return nil, false, err
 		}
 		e.touch()
-		c.entry, m.roots = e.encode(), append(m.roots, e.roots()...)
+		c.entry = e.encode()
 	}
 	base, baseErr := l.trees.Get(ctx, s.base.Tree, path)
 	head, headErr := l.trees.Get(ctx, l.head.Tree, path)

@@ -94,7 +94,10 @@ func decodeCommit(id digest.ID, row []byte) (*Commit, error) {
 	return c, nil
 }
 
-func (c *Commit) root() store.Root { return store.Root{Kind: store.CommitRoot, ID: c.ID} }
+func (c *Commit) root() store.Item { return store.Item{Kind: store.CommitKind, ID: c.ID} }
+
+// Migrated reports whether the commit has the id that another server gave it.
+func (c *Commit) Migrated() bool { return digest.Of(c.encode()) != c.ID }
 
 type commitKey struct {
 	repo digest.Token

@@ -251,15 +251,30 @@ func same(a, b []byte) bool {
 	return (a == nil) == (b == nil) && bytes.Equal(codec.NewReader(a).Bytes(), codec.NewReader(b).Bytes())
 }
 
-// roots is what a collection must keep for the entry.
-func (e *Entry) roots() (roots []store.Root) {
-	for _, id := range []digest.ID{e.ID, e.partSums.ID} {
-		if !id.IsZero() {
-			roots = append(roots, store.Root{Kind: store.ContentRoot, ID: id})
-		}
+// Contents returns the id of the object's bytes in the store, and that of its parts' sums.
+// Each is zero if there are none. A plain object of its own has its store.PlainID.
+func (e *Entry) Contents() (data, sums digest.ID) {
+	switch {
+	case e.Plain == nil && e.Size > 0:
+		data = e.ID
+	case e.Plain != nil && e.Plain.isOwn():
+		data = store.PlainID(e.Plain.Address)
 	}
-	return roots
+	return data, e.partSums.ID
 }
+
+// Grave returns the id under which the object's epitaph is or would be, or zero. An
+// imported object has one only if it is purged.
+func (e *Entry) Grave() digest.ID {
+	if e.IsImported() {
+		return store.PlainID(e.Plain.Address + " " + e.Plain.Pin)
+	}
+	data, _ := e.Contents()
+	return data
+}
+
+// IsImported reports whether the object's bytes lie outside the store.
+func (e *Entry) IsImported() bool { return e.Plain != nil && e.Plain.Address != "" && !e.Plain.isOwn() }
 
 // newEntry describes what was just written.
 func newEntry(w written, a Attributes) *Entry {

@@ -38,8 +38,11 @@ func (r *Repo) readPlain(ctx context.Context, w io.Writer, e *Entry, offset, len
 	if e.Plain.Address == "" {
 		return fault.New(fault.Gone, "its bytes had been collected on the server that the repository was migrated from")
 	}
+	if err := r.mustBeThere(ctx, e); err != nil {
+		return err
+	}
 	if e.Plain.isOwn() {
-		return r.data.ReadPlain(ctx, w, e.Plain.object(e.Size), offset, length)
+		return r.data.ReadPlain(ctx, w, e.Plain.Object(e.Size), offset, length)
 	}
 	return r.c.places.Read(ctx, w, source.Object{Address: e.Plain.Address, Pin: e.Plain.Pin, Size: e.Size}, offset, length)
 }

@@ -49,7 +49,6 @@ type move struct {
 	clean bool         // it relies on there being no others
 
 	uses    []*Commit    // whose data it brings back or in
-	roots   []store.Root // other old data that it refers to
 	content *store.Draft // new data that it refers to
 
 	landed func(head *Commit) // if set, adds to the transaction
@@ -147,9 +146,6 @@ func (l *landing) advance(ctx context.Context, m *move) error {
 		if err := r.keep(ctx, tx, c); err != nil {
 			return err
 		}
-	}
-	if err := r.data.Keep(ctx, tx, m.roots...); err != nil {
-		return err
 	}
 	if m.content != nil {
 		if err := m.content.Publish(ctx, tx); err != nil {

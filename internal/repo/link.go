@@ -5,10 +5,10 @@ import (
 	"cmp"
 	"context"
 	"encoding/base32"
-	"encoding/binary"
 	"errors"
 	"maps"
 	"path"
+	"strconv"
 	"strings"
 	"time"
 
@@ -38,7 +38,31 @@ func (r *Repo) newObjectName() string {
 	if r.Layout != Plain {
 		return ""
 	}
-	return objectName(r.digits(UploadRef{ID: datedToken(time.Now()).String()}))
+	t := datedToken(time.Now())
+	t[slotMark] = 0
+	return objectName(r.digits(UploadRef{ID: t.String()}))
+}
+
+// PlainObject reports whether a name in a store is that of a plain object or of an upload's
+// part. For a part it returns the upload's token, and for an object that a client may
+// still link, until when.
+func PlainObject(name string) (ok bool, upload digest.Token, linkable time.Time) {
+	if rest, isPart := strings.CutPrefix(name, "parts/"); isPart {
+		id, which, _ := strings.Cut(rest, "-")
+		upload, ok = digest.ParseToken(id)
+		_, byServer := digest.ParseToken(which)
+		number, _ := strconv.Atoi(which)
+		return ok && (byServer || checkPartNumber(number) == nil && strconv.Itoa(number) == which), upload, time.Time{}
+	}
+	digits := path.Base(name)
+	raw, err := addressDigits.DecodeString(digits)
+	if err != nil || len(raw) != addressSize || objectName(digits) != name {
+		return false, upload, time.Time{}
+	}
+	if raw[slotMark] != 0 {
+		linkable = tokenTime(raw).Add(slotLifetime)
+	}
+	return true, upload, linkable
 }
 
 // digits stand for an upload: its token, and then a hash that ties it to its
@@ -141,7 +165,7 @@ func (r *Repo) Link(ctx context.Context, slot UploadRef, claim Claim, c Conditio
 	if err := claim.check(slot.Path); err != nil {
 		return nil, err
 	}
-	if made := time.UnixMicro(int64(binary.BigEndian.Uint64(slot.token()))); time.Since(made) > slotLifetime {
+	if time.Since(tokenTime(slot.token())) > slotLifetime {
 		return nil, fault.New(fault.Invalid, "invalid physical_address: it expired after 24 hours; ask for another and upload again")
 	}
 	d := r.data.NewDraft()
@@ -157,7 +181,7 @@ func (r *Repo) Link(ctx context.Context, slot UploadRef, claim Claim, c Conditio
 		}
 		e := newEntry(written{Written: p.Written, plain: p.plain}, claim.Attributes)
 		e.inherit(Origin{Modified: claim.Modified})
-		return e, cmp.Or(claim.verify(p.Size, p.ETag()), r.data.Keep(ctx, tx, e.roots()...))
+		return e, cmp.Or(claim.verify(p.Size, p.ETag()), r.reuse(ctx, tx, slot.Path, e))
 	})
 	if errors.Is(err, ErrUploadNotFound) && r.Layout == Plain {
 		e, err = r.linkInBucket(ctx, slot, claim, c)

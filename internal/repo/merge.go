@@ -120,11 +120,13 @@ func (r *Repo) Merge(ctx context.Context, m Merge) (*Commit, error) {
 		if err != nil {
 			return err
 		}
-		if mv.uses = []*Commit{source}; !m.Squash {
+		if !m.Squash {
 			mv.merged = source
 		}
-		mv.tree, err = m.merge(ctx, l.trees, l.nodes, base, source.Tree, mv.tree)
-		return err
+		if mv.tree, err = m.merge(ctx, l.trees, l.nodes, base, source.Tree, mv.tree); err != nil {
+			return err
+		}
+		return l.bring(ctx, mv, source, m.Source, mv.tree)
 	})
 	return c, about(err, "merge %s into %s", m.Source, m.Dest)
 }

@@ -221,7 +221,7 @@ func (r *Repo) LinkPart(ctx context.Context, u *Upload, number int, from Source,
 		if linked = err == nil && now.Content == e.Content; !linked {
 			return err
 		}
-		return cmp.Or(r.putPart(ctx, tx, u.UploadRef, p), r.data.Keep(ctx, tx, e.roots()...))
+		return cmp.Or(r.putPart(ctx, tx, u.UploadRef, p), r.reuse(ctx, tx, from.Path, now))
 	})
 	if err != nil || !linked {
 		return nil, err

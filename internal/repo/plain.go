@@ -23,7 +23,8 @@ import (
 // isOwn reports whether the object is in the repository's store.
 func (l *Location) isOwn() bool { return l.Address != "" && !strings.Contains(l.Address, "://") }
 
-func (l *Location) object(size int64) store.Plain {
+// Object describes a plain object of the repository's own to its store.
+func (l *Location) Object(size int64) store.Plain {
 	return store.Plain{Name: l.Address, Pin: l.Pin, Size: size, Sum: l.Sum}
 }
 
@@ -41,7 +42,7 @@ func partPrefix(u UploadRef) string { return fmt.Sprintf("parts/%x-", u.token())
 // ReadURL returns a URL at which the bucket serves an object, or nothing if it cannot.
 // An imported object has none, as no pin would be checked there.
 func (r *Repo) ReadURL(ctx context.Context, e *Entry, lifetime time.Duration) string {
-	if e.Plain == nil || !e.Plain.isOwn() {
+	if e.Plain == nil || !e.Plain.isOwn() || r.data.Address() == "" || r.mustBeThere(ctx, e) != nil {
 		return ""
 	}
 	return r.presign(ctx, e.Plain.Address, http.MethodGet, lifetime)
@@ -90,7 +91,7 @@ func (r *Repo) linkInBucket(ctx context.Context, slot UploadRef, claim Claim, c 
 		return nil, err
 	}
 	return e, r.staging(ctx, slot.Branch, func(s *stager) error {
-		return cmp.Or(s.put(ctx, slot.Path, e, c), r.data.Keep(ctx, s.tx, e.roots()...))
+		return cmp.Or(s.put(ctx, slot.Path, e, c), r.reuse(ctx, s.tx, slot.Path, e))
 	})
 }
 
@@ -117,7 +118,7 @@ func (r *Repo) joinParts(ctx context.Context, d *store.Draft, ref UploadRef, c C
 	}
 	objects := make([]store.Plain, len(parts))
 	for i, p := range parts {
-		objects[i] = p.plain.object(p.Size)
+		objects[i] = p.plain.Object(p.Size)
 	}
 	joined, err := d.JoinPlain(ctx, r.newObjectName(), objects)
 	if errors.Is(err, bucket.ErrChanged) || errors.Is(err, bucket.ErrNotFound) {
@@ -155,6 +156,17 @@ func (r *Repo) findParts(ctx context.Context, ref UploadRef, chosen []ChosenPart
 		}
 	}
 	return nil
+}
+
+// heal repairs a plain object with the same bytes, which have just been written over it.
+// Otherwise the commits that have it would stay hurt.
+func (r *Repo) heal(ctx context.Context, old, fresh *Entry) {
+	if old == nil || old.Plain == nil || !old.Plain.isOwn() || fresh.Plain == nil || old.ETag != fresh.ETag || r.mustBeThere(ctx, old) != nil {
+		return
+	}
+	if err := r.data.HealPlain(ctx, old.Plain.Object(old.Size), fresh.Plain.Object(fresh.Size)); err != nil {
+		r.c.log.WarnContext(ctx, "could not check or repair the earlier copy of a plain object", "repository", r.Name, "error", err)
+	}
 }
 
 // removeParts deletes the objects of an upload that has ended.

@@ -1,6 +1,7 @@
 package repo
 
 import (
+	"context"
 	"errors"
 	"slices"
 	"strings"
@@ -341,15 +342,20 @@ func TestOnlyAnEmptyRepositoryIsDeletedIfEmpty(t *testing.T) {
 	check.OK(t, f.DeleteIfEmpty(ctx))
 }
 
+type marks []store.Item
+
+func (m *marks) Mark(_ context.Context, root store.Item) error { *m = append(*m, root); return nil }
+func (m *marks) Marked(it store.Item) (bool, error)            { return slices.Contains(*m, it), nil }
+
 func TestNewReferencesToOldDataAreReportedToACollection(t *testing.T) {
 	f := setup(t)
 	old := f.save("main", "a=1")
-	content := check.Value(f.Stat(ctx, "main", "a"))(t).roots()[0]
+	content := store.Item{Kind: store.ContentKind, ID: check.Value(f.Stat(ctx, "main", "a"))(t).Grave()}
 	f.save("main", "a")
 	id := old.ID.String()
 	for i, c := range []struct {
 		run  func() (any, error)
-		root store.Root
+		root store.Item
 	}{
 		{func() (any, error) { return f.CreateTag(ctx, "v", id) }, old.root()},
 		{func() (any, error) { return f.CreateBranch(ctx, "dev", id, false) }, old.root()},
@@ -358,9 +364,10 @@ func TestNewReferencesToOldDataAreReportedToACollection(t *testing.T) {
 		{func() (any, error) { return f.Restore(ctx, "main", id, "", Note{AllowEmpty: true}) }, old.root()},
 		{func() (any, error) { return nil, f.HardReset(ctx, "main", id) }, old.root()},
 	} {
-		collection := check.Value(f.data.BeginCollection(ctx))(t)
+		collection := check.Value(f.data.BeginCollection(ctx, time.Now()))(t)
 		check.Value(c.run())(t)
-		if roots := check.Value(check.Collect(collection.Roots(ctx)))(t); !slices.Equal(roots, []store.Root{c.root}) {
+		var roots marks
+		if check.Value(collection.Remove(ctx, nil, &roots))(t); !slices.Equal(roots, []store.Item{c.root}) {
 			t.Errorf("case %d left the roots %v", i, roots)
 		}
 	}

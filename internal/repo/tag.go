@@ -1,6 +1,7 @@
 package repo
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -44,17 +45,10 @@ func (r *Repo) createRef(ctx context.Context, name, from string, put func(*kv.Tx
 		}
 		put(tx, at)
 		ref = Ref{name, at.ID}
-		return r.keep(ctx, tx, at)
+		_, _, err = r.data.Watch(ctx, tx)
+		return cmp.Or(err, r.keep(ctx, tx, at))
 	})
 	return ref, err
-}
-
-// keep declares that tx makes a new reference to a commit.
-func (r *Repo) keep(ctx context.Context, tx *kv.Txn, c *Commit) error {
-	if err := r.holds(ctx, tx, c.ID); err != nil {
-		return err
-	}
-	return r.data.Keep(ctx, tx, c.root())
 }
 
 // CreateTag gives a lasting name to the commit that from names. Its row is

@@ -66,10 +66,11 @@ func (r *Repo) HardReset(ctx context.Context, branch, ref string) error {
 	}
 	_, err = r.enqueue(ctx, branch, &job{chained: func(ctx context.Context, l *landing) (*move, error) {
 		m, err := l.cleanMove(ctx)
-		if err == nil {
-			m.to, m.work, m.uses = to, to.Tree, []*Commit{to}
+		if err != nil {
+			return nil, err
 		}
-		return m, err
+		m.to, m.work = to, to.Tree
+		return m, l.bring(ctx, m, to, ref, to.Tree)
 	}})
 	return about(err, "reset %s to %s", branch, ref)
 }
@@ -84,11 +85,10 @@ func (r *Repo) Restore(ctx context.Context, branch, ref, prefix string, note Not
 	what := cmp.Or(prefix, "everything")
 	note = note.with(fmt.Sprintf("Restore %s from %s", what, ref), map[string]string{"restored-from": from.ID.String()})
 	c, err := r.rewrite(ctx, branch, note, func(ctx context.Context, l *landing, m *move) (err error) {
-		m.uses = []*Commit{from}
 		if m.tree, err = copyRanges(ctx, l.trees, l.nodes, from.Tree, m.tree, []tree.Range{tree.Prefix(prefix)}); err != nil {
 			return err
 		}
-		return mustChange(ctx, l.trees, l.head.Tree, m.tree, note)
+		return cmp.Or(mustChange(ctx, l.trees, l.head.Tree, m.tree, note), l.bring(ctx, m, from, ref, m.tree))
 	})
 	return c, about(err, "restore %s on %s from %s", what, branch, ref)
 }
@@ -187,10 +187,9 @@ func (r *Repo) replay(ctx context.Context, branch string, base digest.ID, source
 		return nil, err
 	}
 	return r.rewrite(ctx, branch, note, func(ctx context.Context, l *landing, m *move) (err error) {
-		m.uses = []*Commit{source}
 		if m.tree, err = how.merge(ctx, l.trees, l.nodes, base, source.Tree, m.tree); err != nil {
 			return err
 		}
-		return mustChange(ctx, l.trees, l.head.Tree, m.tree, note)
+		return cmp.Or(mustChange(ctx, l.trees, l.head.Tree, m.tree, note), l.bring(ctx, m, source, "", m.tree))
 	})
 }

@@ -76,6 +76,13 @@ func (r *Repo) uploadKey(u UploadRef) []byte {
 	return keyspace.Uploads.Key(r.id[:], []byte(escapeKey(u.Key())+keyEnd), u.token())
 }
 
+// uploadAt undoes uploadKey, from after the repository.
+func uploadAt(rest []byte) UploadRef {
+	key, token, _ := strings.Cut(string(rest), keyEnd)
+	branch, path, _ := strings.Cut(strings.ReplaceAll(key, "\x00\x01", "\x00"), "/")
+	return UploadRef{branch, path, fmt.Sprintf("%x", token)}
+}
+
 func (r *Repo) readUpload(ctx context.Context, from getter, ref UploadRef) (*Upload, error) {
 	row, err := from.Get(ctx, r.uploadKey(ref))
 	if err != nil {
@@ -92,12 +99,19 @@ func (r *Repo) Upload(ctx context.Context, ref UploadRef) (*Upload, error) {
 	return r.readUpload(ctx, r.c.db, ref)
 }
 
+// slotMark is the byte of a dated token that is zero only in the name of a plain object
+// that the server writes, and which no client can therefore be about to link.
+const slotMark = 8
+
 // datedToken returns a token that starts with a time.
 func datedToken(at time.Time) digest.Token {
 	t := digest.NewToken()
 	binary.BigEndian.PutUint64(t[:], uint64(at.UnixMicro()))
+	t[slotMark] |= 1
 	return t
 }
+
+func tokenTime(token []byte) time.Time { return time.UnixMicro(int64(binary.BigEndian.Uint64(token))) }
 
 // StartUpload begins a multipart upload, and sets u's ID and Started.
 func (r *Repo) StartUpload(ctx context.Context, u *Upload) error {
@@ -149,9 +163,7 @@ func (r *Repo) Uploads(ctx context.Context, p Page, afterID string) ([]ListedUpl
 			for row, err := range r.c.db.Scan(ctx, rows) {
 				var u *Upload
 				if err == nil {
-					key, token, _ := strings.Cut(string(row.Key[len(prefix):]), keyEnd)
-					branch, path, _ := strings.Cut(strings.ReplaceAll(key, "\x00\x01", "\x00"), "/")
-					u, err = decodeUpload(UploadRef{branch, path, fmt.Sprintf("%x", token)}, row.Value)
+					u, err = decodeUpload(uploadAt(row.Key[len(prefix):]), row.Value)
 				}
 				if !yield(u, err) || err != nil {
 					return

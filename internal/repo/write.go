@@ -184,10 +184,10 @@ func (r *Repo) Put(ctx context.Context, branch, path string, body Body, a Attrib
 	d := r.data.NewDraft()
 	defer d.Close(ctx)
 	body.contentType = a.ContentType
-	written, err := r.write(ctx, d, body, r.newObjectName(), func() (store.Hint, error) {
+	var old *Entry
+	written, err := r.write(ctx, d, body, r.newObjectName(), func() (_ store.Hint, err error) {
 		// A large write that is bound to fail is refused before it is read.
-		old, err := r.previous(ctx, branch, path)
-		if err != nil {
+		if old, err = r.previous(ctx, branch, path); err != nil {
 			return store.Hint{}, err
 		}
 		return hintFrom(old, 0), c.check(path, old)
@@ -206,6 +206,9 @@ func (r *Repo) Put(ctx context.Context, branch, path string, body Body, a Attrib
 		}
 		return d.Publish(ctx, s.tx)
 	})
+	if err == nil {
+		r.heal(ctx, old, e)
+	}
 	return e, err
 }
 
@@ -234,7 +237,7 @@ func (r *Repo) CopyAs(ctx context.Context, from Source, branch, path string, edi
 		}
 		e.touch()
 		e.inherit(o)
-		return cmp.Or(s.put(ctx, path, e, c), r.data.Keep(ctx, s.tx, e.roots()...))
+		return cmp.Or(s.put(ctx, path, e, c), r.reuse(ctx, s.tx, from.Path, e))
 	})
 	return e, err
 }

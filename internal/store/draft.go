@@ -31,11 +31,11 @@ type Draft struct {
 	size    int                  // of rows and samples
 	open    *newPack
 	packs   map[digest.Token]*heldPack // all that it has written or matched
-	flushed map[digest.Token]bool      // those on which flushed rows depend
 	flushes int
 	lease   lease
 	others  []*Draft // whose nodes it can read
-	objects []string // the plain objects that it has written, until they may be published
+	objects []string // the plain objects that it has written
+	offered bool     // Publish has been called, so they may be in use
 }
 
 // pendingRow is a node's or content's row that is not in the database yet.
@@ -129,29 +129,22 @@ func (d *Draft) Finish(ctx context.Context) error {
 }
 
 // flush publishes the pending rows on their own, to free their memory. The
-// lease keeps their packs until the draft is closed.
+// lease keeps them until the draft is closed.
 func (d *Draft) flush(ctx context.Context) error {
 	if err := d.Finish(ctx); err != nil {
 		return err
 	}
-	var needed map[digest.Token]bool
-	err := d.s.lazily(ctx, func(tx *kv.Txn) (err error) {
-		if needed, err = d.publishRows(ctx, tx); err != nil {
-			return err
-		}
-		for id := range needed {
-			d.s.claim(tx, &d.lease, id, false)
-		}
-		return d.holdAll(ctx, tx, needed)
+	err := d.shielded(ctx, func(tx *kv.Txn) error {
+		d.reprieve(tx) // even with no collection running: the next will not find them by marking
+		return d.publishRows(ctx, tx)
 	})
 	if err != nil {
 		return err
 	}
-	if d.flushed == nil {
-		d.flushed = map[digest.Token]bool{}
-	}
-	for id := range needed {
-		d.flushed[id], d.packs[id].samples = true, nil
+	for _, row := range d.rows {
+		for _, e := range row.extents {
+			d.packs[e.pack].samples = nil
+		}
 	}
 	d.rows, d.nodes, d.size = nil, nil, 0
 	d.flushes++
@@ -198,9 +191,10 @@ func (d *Draft) nextPack(ctx context.Context) error {
 	id := digest.NewToken()
 	row := packRow{state: packWriting, since: time.Now(), object: id}
 	err := kv.Swap(ctx, d.s.db, func(tx *kv.Txn) error {
+		_, err := d.s.row(ctx, tx) // which a deleted repository's loses
 		tx.Put(d.s.key(keyspace.Packs, id[:]), row.encode())
 		d.s.claim(tx, &d.lease, id, true)
-		return nil
+		return err
 	})
 	if err != nil {
 		return err
@@ -231,6 +225,7 @@ func (d *Draft) closePack() (err error) {
 	if row.footerOffset, row.footerLength, err = d.open.Finish(); err != nil {
 		return err
 	}
+	row.chunks, row.size = d.open.Index().Present()
 	if err := d.open.object.Commit(); err != nil {
 		return err
 	}
@@ -245,7 +240,9 @@ func (d *Draft) Close(ctx context.Context) {
 		d.open.object.Abort()
 		d.open = nil
 	}
-	d.s.RemoveObjects(ctx, d.objects)
+	if !d.offered {
+		d.s.RemoveObjects(ctx, d.objects)
+	}
 	if d.objects = nil; d.lease.packs == nil {
 		return
 	}

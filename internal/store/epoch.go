@@ -2,7 +2,6 @@ package store
 
 import (
 	"context"
-	"iter"
 	"time"
 
 	"varve.example/varve/internal/codec"
@@ -15,89 +14,147 @@ import (
 // This file is what writers and a collection agree on. Every batch that makes
 // something depend on stored data checks the store's row, so it falls wholly
 // before or after the raising of the epoch. What came before, the collection
-// finds by marking. What comes after has stamped its packs or left a Root.
+// finds by marking. What comes after has stamped its packs, lifted the sentences
+// on the rows that it wrote, and left a root for any older ones that it refers to.
 
 // storeRow is the row of a store:
 //
-//	uint epoch | collecting (1 byte) | bytes namespace
+//	uint epoch | collecting (1 byte) | uint horizon | uint purge | time begun | bytes namespace
 type storeRow struct {
 	epoch      int64
 	collecting bool
-	namespace  string // where its packs lie; empty for the server's own bucket
+	// horizon is the epoch before which sentences may have been carried out.
+	horizon int64
+	// purge is the epoch of a purge whose bytes may still be there, or 0.
+	purge     int64
+	begun     time.Time // when the last collection was, or the store was made
+	namespace string    // where its packs lie; empty for the server's own bucket
 }
 
 func (row storeRow) encode() []byte {
 	var w codec.Writer
 	w.Uint(row.epoch)
 	w.Bool(row.collecting)
+	w.Uint(row.horizon)
+	w.Uint(row.purge)
+	w.Time(row.begun)
 	w.Text(row.namespace)
 	return w
 }
+
+// nextSentences returns the first epoch in which sentences may yet be passed.
+func (row storeRow) nextSentences() int64 {
+	if row.collecting {
+		return row.epoch
+	}
+	return row.epoch + 1
+}
+
+// ErrNoStore means that a store has been collected, after its last repository was deleted.
+var ErrNoStore = fault.New(fault.NotFound, "repository not found: it has been deleted, and its data collected")
 
 func (s Store) row(ctx context.Context, from kv.Reader) (storeRow, error) {
 	stored, err := from.Get(ctx, s.key(keyspace.Stores, nil))
 	if err != nil {
 		return storeRow{}, err
 	}
+	if stored == nil {
+		return storeRow{}, ErrNoStore
+	}
+	return decodeStoreRow(s.id, stored)
+}
+
+func decodeStoreRow(id digest.Token, stored []byte) (storeRow, error) {
 	r := codec.NewReader(stored)
-	row := storeRow{r.Uint(), r.Bool(), r.Text()}
+	row := storeRow{r.Uint(), r.Bool(), r.Uint(), r.Uint(), r.Time(), r.Text()}
 	if r.Failed() {
-		return storeRow{}, r.Done("the row of store " + s.id.String())
+		return storeRow{}, r.Done("the row of store " + id.String())
 	}
 	return row, nil
 }
 
-// RootKind says what a Root's id names.
-type RootKind byte
+// Kind says what an Item's id names.
+type Kind byte
 
-// The kinds of Root.
+// The kinds of Item.
 const (
-	ContentRoot RootKind = iota + 1
-	TreeRoot
-	CommitRoot
+	ContentKind Kind = iota + 1 // a content, or a plain object by its PlainID
+	NodeKind
+	CommitKind
+	StoreKind // the store itself, once it has no repository
 )
 
-// Root is something that a running collection must keep, with all beneath it.
-type Root struct {
-	Kind RootKind
+// Item is something that a collection keeps or removes.
+type Item struct {
+	Kind Kind
 	ID   digest.ID
 }
 
+// Key is its kind and its id.
+func (it Item) Key() []byte { return append([]byte{byte(it.Kind)}, it.ID[:]...) }
+
+// ReadItem undoes Key.
+func ReadItem(r *codec.Reader) Item { return Item{Kind(r.Byte()), r.ID()} }
+
 // Keep declares that tx makes a new reference to old data, which it has read
-// in tx's snapshot: a copy, a revert, a tag, a branch from an old commit.
-func (s Store) Keep(ctx context.Context, tx *kv.Txn, roots ...Root) error {
+// in tx's snapshot: a copy, a revert, a tag, a branch from an old commit. A running
+// collection then keeps those roots, with all beneath them.
+func (s Store) Keep(ctx context.Context, tx *kv.Txn, roots ...Item) error {
 	row, err := s.row(ctx, tx)
 	for i := 0; row.collecting && i < len(roots); i++ {
-		tx.Put(keyspace.Roots.Key(s.id[:], []byte{byte(roots[i].Kind)}, roots[i].ID[:]), nil)
+		tx.Put(s.key(keyspace.Roots, roots[i].Key()), nil)
 	}
 	return err
 }
 
-// Collection is one run of the collector over a store.
-type Collection struct {
-	s     Store
-	epoch int64
-}
-
-// ErrSuperseded means that another collection of the same store has begun.
-var ErrSuperseded = fault.New(fault.Conflict, "a newer collection has taken over")
-
-// BeginCollection raises the epoch. The caller marks only after it returns.
-func (s Store) BeginCollection(ctx context.Context) (Collection, error) {
-	c := Collection{s: s}
-	err := kv.Update(ctx, s.db, func(tx *kv.Txn) error {
-		row, err := s.row(ctx, tx)
-		row.epoch++
-		c.epoch, row.collecting = row.epoch, true
+// Interrupt makes tx end any running collection, whose decisions it outdates.
+func (s Store) Interrupt(ctx context.Context, tx *kv.Txn) error {
+	row, err := s.row(ctx, tx)
+	if row.collecting {
+		row.collecting = false
 		s.setRow(tx, row)
-		return err
-	})
-	return c, err
+	}
+	return err
 }
 
 func (s Store) setRow(tx *kv.Txn, row storeRow) {
 	tx.Put(s.key(keyspace.Stores, nil), row.encode())
 	tx.Batch.Clears = append(tx.Batch.Clears, keyspace.Roots.Prefix(s.id[:]))
+}
+
+// Collection is one run of the collector over a store.
+type Collection struct {
+	s              Store
+	epoch, horizon int64
+}
+
+// ErrSuperseded means that a collection may do no more.
+var ErrSuperseded = fault.New(fault.Conflict, "another collection or a purge has taken over, or the retention rules have changed; run it again")
+
+// BeginCollection raises the epoch. The caller marks only after it returns, and must
+// call End. now is what Status is to say.
+func (s Store) BeginCollection(ctx context.Context, now time.Time) (Collection, error) {
+	c := Collection{s: s}
+	err := kv.Swap(ctx, s.db, func(tx *kv.Txn) error {
+		row, err := s.row(ctx, tx)
+		row.epoch++
+		c.epoch, row.collecting, row.begun = row.epoch, true, now
+		s.setRow(tx, row)
+		return err
+	})
+	if err != nil {
+		return c, err
+	}
+	// A lease that is taken from here on starts at this epoch.
+	return c, c.update(ctx, func(tx *kv.Txn, row storeRow) error {
+		_, since, err := s.leases(ctx, tx)
+		if c.horizon = c.epoch; since != 0 {
+			c.horizon = min(since, c.epoch)
+		}
+		row.horizon = max(row.horizon, c.horizon)
+		tx.Put(s.key(keyspace.Stores, nil), row.encode())
+		return err
+	})
 }
 
 // update runs fn in a transaction that commits only while c is the store's
@@ -115,62 +172,8 @@ func (c Collection) update(ctx context.Context, fn func(*kv.Txn, storeRow) error
 	})
 }
 
-// Roots yields what writers have asked to Keep since the collection began.
-func (c Collection) Roots(ctx context.Context) iter.Seq2[Root, error] {
-	return func(yield func(Root, error) bool) {
-		rows := keyspace.Roots.Prefix(c.s.id[:])
-		for row, err := range c.s.db.Scan(ctx, rows) {
-			var root Root
-			if err == nil {
-				r := codec.NewReader(row.Key[len(rows.Lo):])
-				root = Root{RootKind(r.Byte()), r.ID()}
-				err = r.Done("a collection's root")
-			}
-			if !yield(root, err) || err != nil {
-				return
-			}
-		}
-	}
-}
-
-// ErrNewRoots means that writers have added roots that are not marked yet.
-var ErrNewRoots = fault.New(fault.Conflict, "the collection has new roots to mark")
-
-// Condemn retires a pack that marking did not reach, and reports whether it
-// did: it spares one that a writer has leased, or stamped in this epoch.
-// marked is how many of Roots the caller has marked.
-func (c Collection) Condemn(ctx context.Context, pack digest.Token, marked int) (condemned bool, err error) {
-	s := c.s
-	err = c.update(ctx, func(tx *kv.Txn, current storeRow) error {
-		condemned = false
-		roots := kv.Count{Range: keyspace.Roots.Prefix(s.id[:])}
-		for _, err := range tx.Scan(ctx, roots.Range) {
-			if err != nil {
-				return err
-			}
-			roots.N++
-		}
-		if roots.N != marked {
-			return ErrNewRoots
-		}
-		row, _, err := s.packRow(ctx, tx, pack)
-		if err != nil || row.state != packLive || row.stamp >= c.epoch {
-			return err
-		}
-		// A lease taken from here on stamps the pack, and so fails this batch.
-		if leased, err := s.leased(ctx, tx, pack); leased || err != nil {
-			return err
-		}
-		row.state, row.since, condemned = packCondemned, time.Now(), true
-		tx.Put(s.key(keyspace.Packs, pack[:]), row.encode())
-		tx.Put(s.key(keyspace.Stores, nil), current.encode()) // shuts out Keep while roots are counted
-		tx.Batch.Counts = append(tx.Batch.Counts, roots)
-		return nil
-	})
-	return condemned && err == nil, err
-}
-
-// End tells writers that they need leave no more roots.
+// End tells writers that they need leave no more roots. Its success also proves that
+// no other collection has begun since this one did.
 func (c Collection) End(ctx context.Context) error {
 	return c.update(ctx, func(tx *kv.Txn, row storeRow) error {
 		row.collecting = false

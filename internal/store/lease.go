@@ -1,7 +1,6 @@
 package store
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"time"
@@ -18,12 +17,17 @@ import (
 const LeaseLifetime = time.Hour
 
 // lease is a writer's claim on the packs that it is writing or has matched.
-// It has one row with the time at which it ends, and one for each pack, with
-// a byte that says whether the pack is the writer's own.
+// It has one row for each pack, with a byte that says whether the pack is the
+// writer's own, and one for itself:
+//
+//	time at which it ends | uint since
 type lease struct {
 	id      digest.Token
 	renewed time.Time
 	packs   map[digest.Token]bool // true for the writer's own
+	// since, if set, is the first epoch in which a collection can have come upon rows or
+	// plain objects that the writer has stored, and that nothing refers to yet.
+	since int64
 }
 
 func (s Store) leaseKey(l *lease, pack []byte) []byte {
@@ -38,7 +42,39 @@ func (s Store) renew(tx *kv.Txn, l *lease) {
 	l.renewed = time.Now()
 	var w codec.Writer
 	w.Time(l.renewed.Add(LeaseLifetime))
+	w.Uint(l.since)
 	tx.Put(s.leaseKey(l, nil), w)
+}
+
+func (d *Draft) keepLease(ctx context.Context) error {
+	if d.lease.packs == nil || time.Since(d.lease.renewed) < LeaseLifetime/4 {
+		return ctx.Err()
+	}
+	return d.s.lazily(ctx, func(tx *kv.Txn) error {
+		d.s.renew(tx, &d.lease)
+		return nil
+	})
+}
+
+// shielded runs a transaction after which no collection removes what the draft
+// stores ahead of Publish, for as long as its lease lasts.
+func (d *Draft) shielded(ctx context.Context, fn func(*kv.Txn) error) error {
+	before := d.lease.since
+	err := d.s.lazily(ctx, func(tx *kv.Txn) error {
+		current, err := d.s.row(ctx, tx)
+		if err != nil {
+			return err
+		}
+		if before == 0 {
+			d.lease.since = current.nextSentences()
+		}
+		d.s.renew(tx, &d.lease)
+		return fn(tx)
+	})
+	if err != nil {
+		d.lease.since = before
+	}
+	return err
 }
 
 // claim adds a pack to l in tx.
@@ -87,14 +123,27 @@ func (s Store) release(ctx context.Context, l *lease) error {
 	return s.db.Apply(ctx, &done)
 }
 
-// leased reports whether any lease names the pack.
-func (s Store) leased(ctx context.Context, from kv.Reader, pack digest.Token) (bool, error) {
-	for row, err := range from.Scan(ctx, keyspace.Leases.Prefix(s.id[:])) {
-		if err != nil || bytes.HasSuffix(row.Key, pack[:]) {
-			return true, err
+// leases returns the packs that any lease names, and the least since of them all, or 0.
+func (s Store) leases(ctx context.Context, from kv.Reader) (packs map[digest.Token]bool, since int64, _ error) {
+	packs = map[digest.Token]bool{}
+	rows := keyspace.Leases.Prefix(s.id[:])
+	for row, err := range from.Scan(ctx, rows) {
+		if err != nil {
+			return nil, 0, err
+		}
+		key, value := codec.NewReader(row.Key[len(rows.Lo):]), codec.NewReader(row.Value)
+		if key.Token(); key.More() {
+			packs[key.Token()] = true
+			continue
+		}
+		if _, own := value.Time(), value.Uint(); own != 0 && (since == 0 || own < since) {
+			since = own
+		}
+		if err := value.Done("a writer's lease"); err != nil {
+			return nil, 0, err
 		}
 	}
-	return false, nil
+	return packs, since, nil
 }
 
 // Sweep clears up after writers that died: it releases every lease that ends
@@ -117,7 +166,7 @@ func (s *Stores) Sweep(ctx context.Context, before time.Time) (err error) {
 		}
 	}
 	for o, l := range ended {
-		store, storeErr := s.find(ctx, o.store)
+		store, storeErr := s.Find(ctx, o.store)
 		if storeErr == nil {
 			storeErr = store.release(ctx, l)
 		}

@@ -19,19 +19,22 @@ type Content struct {
 //	0 | the bytes themselves
 //	1 | (token of a pack | uint first ordinal | uint chunks | uint bytes)...
 //	2 | (id of a content | uint bytes)...
+//	3 | purged (1 byte) | time | bytes reason
 //
-// The last form joins contents: the parts of a multipart upload, or the pages
-// of a long stream.
+// Form 2 joins contents: the parts of a multipart upload, or the pages of a long
+// stream. Form 3 is left where the bytes have been removed.
 type location struct {
 	inline   []byte
 	extents  []extent
 	children []Content
+	gone     *Epitaph
 }
 
 const (
 	formInline = iota
 	formExtents
 	formList
+	formGone
 )
 
 // extent is a run of chunks that are neighbours in a pack.
@@ -47,6 +50,11 @@ func (l location) encode() []byte {
 	case l.inline != nil:
 		w.Byte(formInline)
 		w.Raw(l.inline)
+	case l.gone != nil:
+		w.Byte(formGone)
+		w.Bool(l.gone.Purged)
+		w.Time(l.gone.Time)
+		w.Text(l.gone.Reason)
 	case l.extents != nil:
 		w.Byte(formExtents)
 		for _, e := range l.extents {
@@ -80,6 +88,8 @@ func decodeLocation(id digest.ID, row []byte) (l location, err error) {
 		for r.More() {
 			l.children = append(l.children, Content{r.ID(), r.Uint()})
 		}
+	case formGone:
+		l.gone = &Epitaph{r.Bool(), r.Time(), r.Text()}
 	default:
 		r.Fail("its form is unknown")
 	}

@@ -85,7 +85,7 @@ func (m *matcher) gather(ctx context.Context, chunks []chunk, offset int64, last
 
 // ignoreDamage lets an upload go on past data that it cannot use.
 func ignoreDamage(err error) error {
-	if fault.KindOf(err) == fault.Damaged {
+	if kind := fault.KindOf(err); kind == fault.Damaged || kind == fault.Gone {
 		return nil
 	}
 	return err
@@ -185,13 +185,16 @@ func refuseFragments(chunks []chunk) {
 func (m *matcher) leaseMatches(ctx context.Context, chunks []chunk) error {
 	d := m.d
 	held := map[digest.Token]bool{}
-	for _, c := range chunks {
+	for i, c := range chunks {
 		if c.in == nil {
 			continue
 		}
 		if _, leased := d.lease.packs[c.in.id]; !leased {
 			held[c.in.id] = false
 			d.know(c.in.id, c.in.row)
+		}
+		if d.packs[c.in.id].row.version != c.in.row.version { // it was repacked between two looks at it
+			chunks[i].in = nil
 		}
 	}
 	if len(held) == 0 {
@@ -209,13 +212,15 @@ func (m *matcher) leaseMatches(ctx context.Context, chunks []chunk) error {
 		}
 		return err
 	})
-	for i, c := range chunks {
-		if c.in == nil {
-			continue
+	for id, ok := range held {
+		if !ok {
+			m.forget(id)
+			delete(d.lease.packs, id)
+			delete(d.packs, id)
 		}
-		if ok, tried := held[c.in.id]; tried && !ok {
-			m.forget(c.in.id)
-			delete(d.lease.packs, c.in.id)
+	}
+	for i, c := range chunks {
+		if c.in != nil && d.packs[c.in.id] == nil {
 			chunks[i].in = nil
 		}
 	}

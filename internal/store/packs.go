@@ -17,20 +17,21 @@ import (
 	"varve.example/varve/internal/pack"
 )
 
-// packState is where a pack is in its life, which only ever moves forward.
+// packState is where a pack is in its life.
 type packState byte
 
 const (
 	packWriting   packState = iota + 1 // nothing refers to it yet
 	packLive                           // may be read and matched
-	packCondemned                      // may still be read, and will go
-	packDeleted                        // its object is gone or going
+	packCondemned                      // may still be read, and will go unless it is needed again
+	packDeleted                        // it has no row any more
 )
 
 // packRow is the row of a pack:
 //
 //	state (1 byte) | damaged (1 byte) | uint version | uint stamp | time of the state
 //	| token of the object | uint offset of the footer | uint length of the footer
+//	| uint chunks that are not dropped | uint bytes that they take
 type packRow struct {
 	state   packState
 	damaged bool  // a read found it so; it is never matched again
@@ -40,6 +41,7 @@ type packRow struct {
 	// object is at first the pack's own token. Repacking writes a new one.
 	object                     digest.Token
 	footerOffset, footerLength int64
+	chunks, size               int64
 }
 
 func (p packRow) encode() []byte {
@@ -52,6 +54,8 @@ func (p packRow) encode() []byte {
 	w.Token(p.object)
 	w.Uint(p.footerOffset)
 	w.Uint(p.footerLength)
+	w.Uint(p.chunks)
+	w.Uint(p.size)
 	return w
 }
 
@@ -65,18 +69,28 @@ func (s Store) packRow(ctx context.Context, from kv.Reader, id digest.Token) (pa
 	if stored == nil || err != nil {
 		return packRow{state: packDeleted}, nil, err
 	}
+	row, err := decodePackRow(id, stored)
+	return row, stored, err
+}
+
+func decodePackRow(id digest.Token, stored []byte) (packRow, error) {
 	r := codec.NewReader(stored)
-	row := packRow{packState(r.Byte()), r.Bool(), r.Uint(), r.Uint(), r.Time(), r.Token(), r.Uint(), r.Uint()}
-	if r.Failed() {
-		return packRow{}, nil, r.Done("the row of pack " + id.String())
+	row := packRow{packState(r.Byte()), r.Bool(), r.Uint(), r.Uint(), r.Time(), r.Token(), r.Uint(), r.Uint(), r.Uint(), r.Uint()}
+	if row.state < packWriting || row.state > packCondemned || row.footerLength > pack.MaxFooter || row.size > row.footerOffset {
+		r.Fail("it is impossible")
 	}
-	return row, stored, nil
+	if r.Failed() {
+		return packRow{}, r.Done("the row of pack " + id.String())
+	}
+	return row, nil
 }
 
 // objectKey is where an object of packs lies in the bucket.
-func (s Store) objectKey(object digest.Token) string {
+func (s Store) objectKey(object digest.Token) string { return s.prefix() + packObjectName(object) }
+
+func packObjectName(object digest.Token) string {
 	name := object.String()
-	return s.prefix() + "packs/" + name[:2] + "/" + name
+	return "packs/" + name[:2] + "/" + name
 }
 
 // openPack is a pack that is ready to be read.
@@ -97,7 +111,7 @@ func (s Store) openPack(ctx context.Context, id digest.Token) (*openPack, error)
 		return nil, err
 	}
 	if row.state != packLive && row.state != packCondemned {
-		return nil, fault.New(fault.Damaged, "pack %s is missing from the database", id)
+		return nil, MissingPack(id)
 	}
 	p, key := &openPack{id: id, row: row}, footerKey{id, row.version}
 	var cached bool
@@ -191,7 +205,7 @@ func (s Store) damaged(ctx context.Context, p *openPack, cause error) error {
 	}
 	err := kv.Swap(ctx, s.db, func(tx *kv.Txn) error {
 		row, _, err := s.packRow(ctx, tx, p.id)
-		if err == nil && row.matchable() && row.version == p.row.version {
+		if err == nil && (row.state == packLive || row.state == packCondemned) && row.version == p.row.version {
 			row.damaged = true
 			tx.Put(s.key(keyspace.Packs, p.id[:]), row.encode())
 		}

@@ -13,7 +13,9 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"varve.example/varve/internal/bucket"
+	"varve.example/varve/internal/digest"
 	"varve.example/varve/internal/fault"
+	"varve.example/varve/internal/kv"
 )
 
 // Plain is an ordinary object of a store. No name is used twice.
@@ -24,6 +26,9 @@ type Plain struct {
 	// all do in a bucket that is copied. See sum.go.
 	Sum string
 }
+
+// PlainID stands for a plain object wherever a content's id would.
+func PlainID(name string) digest.ID { return digest.Of(append([]byte{formGone}, name...)) }
 
 // PlainOf describes an object of Objects.
 func PlainOf(o bucket.Object) Plain {
@@ -77,12 +82,22 @@ func (d *Draft) WritePlain(ctx context.Context, name, contentType string, r io.R
 			return Plain{}, err
 		}
 	}
-	d.objects = append(d.objects, name)
+	if err := d.addObject(ctx, name); err != nil {
+		return Plain{}, err
+	}
 	if err := w.Commit(); err != nil {
 		return Plain{}, err
 	}
 	o, err := objects.Stat(ctx, name)
 	return Plain{name, o.Pin, size, string(sum.Sum(nil))}, err
+}
+
+// addObject announces a plain object before it can be seen in the bucket.
+func (d *Draft) addObject(ctx context.Context, name string) error {
+	if d.objects = append(d.objects, name); d.lease.since != 0 {
+		return d.keepLease(ctx)
+	}
+	return d.shielded(ctx, func(*kv.Txn) error { return nil })
 }
 
 // JoinPlain makes one object of others, like WritePlain.
@@ -94,7 +109,9 @@ func (d *Draft) JoinPlain(ctx context.Context, name string, parts []Plain) (Plai
 	if size > MaxContent {
 		return Plain{}, errTooLarge
 	}
-	d.objects = append(d.objects, name)
+	if err := d.addObject(ctx, name); err != nil {
+		return Plain{}, err
+	}
 	o, err := d.s.Objects().Join(ctx, name, objects)
 	if err == nil && o.Size != size {
 		err = fault.New(fault.Damaged, "the bucket joined %d bytes of parts into %d", size, o.Size)
@@ -118,16 +135,6 @@ func (s Store) RemoveObjects(ctx context.Context, names []string) {
 	}
 }
 
-type counted struct {
-	io.Writer
-	any bool
-}
-
-func (c *counted) Write(p []byte) (int, error) {
-	c.any = true
-	return c.Writer.Write(p)
-}
-
 // ReadPlain writes length bytes of an object, from offset on, to w.
 func (s Store) ReadPlain(ctx context.Context, w io.Writer, p Plain, offset, length int64) error {
 	o, key, out := bucket.Object{Key: p.Name, Pin: p.Pin}, s.prefix()+p.Name, &counted{Writer: w}
@@ -136,7 +143,7 @@ func (s Store) ReadPlain(ctx context.Context, w io.Writer, p Plain, offset, leng
 		o.Pin = known.pin
 	}
 	err := bucket.Copy(ctx, out, s.Objects(), o, offset, length)
-	if errors.Is(err, bucket.ErrChanged) && p.Sum != "" && !out.any {
+	if errors.Is(err, bucket.ErrChanged) && p.Sum != "" && out.n == 0 {
 		if o, err = s.repin(ctx, p, known); err == nil {
 			err = bucket.Copy(ctx, out, s.Objects(), o, offset, length)
 		}
@@ -146,6 +153,43 @@ func (s Store) ReadPlain(ctx context.Context, w io.Writer, p Plain, offset, leng
 		return fault.New(fault.Damaged, "%s is damaged: it has been replaced in the bucket", key)
 	case errors.Is(err, bucket.ErrNotFound):
 		return fault.New(fault.Damaged, "%s is damaged: it is missing from the bucket", key)
+	}
+	return err
+}
+
+// CheckPlain returns what a read of an object would fail with. With data it reads the
+// object, and checks that against its Sum.
+func (s Store) CheckPlain(ctx context.Context, p Plain, data bool) error {
+	o, err := s.Objects().Stat(ctx, p.Name)
+	sound := err == nil && o.Size == p.Size && (o.Pin == p.Pin || p.Sum != "")
+	switch {
+	case !sound:
+	case p.Sum != "" && (data || o.Pin != p.Pin):
+		if data {
+			o.MD5 = nil // which says what the bytes were when they were written
+		}
+		sound, err = hasSum(ctx, s.Objects(), o, p.Sum)
+	case data:
+		err = bucket.Copy(ctx, io.Discard, s.Objects(), o, 0, o.Size)
+	}
+	switch key := s.prefix() + p.Name; {
+	case errors.Is(err, bucket.ErrNotFound):
+		return fault.New(fault.Damaged, "%s is damaged: it is missing from the bucket", key)
+	case errors.Is(err, bucket.ErrChanged), err == nil && !sound:
+		return fault.New(fault.Damaged, "%s is damaged: its bytes are not those that were written", key)
+	}
+	return err
+}
+
+// HealPlain puts the bytes of fresh in the place of old, if that is damaged and its
+// Sum is theirs.
+func (s Store) HealPlain(ctx context.Context, old, fresh Plain) error {
+	if old.Size != fresh.Size || old.Sum != fresh.Sum || old.Sum == "" {
+		return nil
+	}
+	err := s.CheckPlain(ctx, old, s.home.address == "") // a cloud checks its own disks
+	if fault.KindOf(err) == fault.Damaged {
+		_, err = bucket.JoinByCopy(ctx, s.Objects(), old.Name, []bucket.Object{{Key: fresh.Name, Pin: fresh.Pin, Size: fresh.Size}})
 	}
 	return err
 }

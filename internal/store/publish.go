@@ -3,7 +3,6 @@ package store
 import (
 	"context"
 	"errors"
-	"maps"
 	"time"
 
 	"varve.example/varve/internal/digest"
@@ -20,18 +19,37 @@ func (d *Draft) Publish(ctx context.Context, tx *kv.Txn) error {
 	if d.open != nil {
 		return errors.New("store: a draft was published before it was finished")
 	}
-	d.objects = nil
-	needed, err := d.publishRows(ctx, tx)
+	d.offered = true
+	current, err := d.s.row(ctx, tx)
 	if err != nil {
 		return err
 	}
-	maps.Copy(needed, d.flushed)
-	return d.holdAll(ctx, tx, needed)
+	if d.lease.since != 0 && d.lease.since < current.horizon {
+		return errPackLost // its lease had run out
+	}
+	if current.collecting {
+		d.reprieve(tx)
+	}
+	return d.publishRows(ctx, tx)
 }
 
-// publishRows writes the pending rows, and returns the packs that they need.
+// reprieve lifts any sentence on what the draft is about to publish.
+func (d *Draft) reprieve(tx *kv.Txn) {
+	for _, row := range d.rows {
+		kind := ContentKind
+		if row.table == keyspace.Nodes {
+			kind = NodeKind
+		}
+		tx.Delete(d.s.sentenceKey(Item{kind, row.id}))
+	}
+	for _, name := range d.objects {
+		tx.Delete(d.s.sentenceKey(Item{ContentKind, PlainID(name)}))
+	}
+}
+
+// publishRows writes the pending rows, and makes tx depend on their packs.
 // A content that the store has already keeps its manifest.
-func (d *Draft) publishRows(ctx context.Context, tx *kv.Txn) (map[digest.Token]bool, error) {
+func (d *Draft) publishRows(ctx context.Context, tx *kv.Txn) error {
 	var manifests [][]byte
 	for _, row := range d.rows {
 		if row.table == keyspace.Manifests && row.children == nil && len(d.rows) > 1 {
@@ -40,53 +58,51 @@ func (d *Draft) publishRows(ctx context.Context, tx *kv.Txn) (map[digest.Token]b
 	}
 	// For reusable, in few requests. It meets again what damage there is.
 	if _, err := tx.GetMany(ctx, manifests); ignoreDamage(err) != nil {
-		return nil, err
+		return err
 	}
-	needed := map[digest.Token]bool{}
+	needed, sound := map[digest.Token]bool{}, map[digest.Token]bool{}
 	for _, row := range d.rows {
-		key, stored := d.s.key(row.table, row.id[:]), false
 		if row.table == keyspace.Manifests && row.children == nil {
-			old, ok, err := d.reusable(ctx, tx, row)
-			if err != nil {
-				return nil, err
-			}
-			if stored = ok; ok {
-				row.location = old
+			if ok, err := d.reusable(ctx, tx, row, sound); err != nil {
+				return err
+			} else if ok {
+				continue
 			}
 		}
-		if !stored {
-			tx.Put(key, row.encode())
-		}
+		tx.Put(d.s.key(row.table, row.id[:]), row.encode())
 		for _, e := range row.extents {
 			needed[e.pack] = true
 		}
 	}
-	return needed, nil
+	return d.holdAll(ctx, tx, needed)
 }
 
-// reusable returns the manifest that the store has for a pending content, if
-// it has a sound one.
-func (d *Draft) reusable(ctx context.Context, tx *kv.Txn, row pendingRow) (old location, ok bool, err error) {
+// reusable reports whether the store has a sound manifest for a pending content. If
+// so, tx depends on that row, and needs no hold on its packs: a collection keeps the
+// chunks of every row that there is. sound remembers the packs that it has looked at.
+func (d *Draft) reusable(ctx context.Context, tx *kv.Txn, row pendingRow, sound map[digest.Token]bool) (bool, error) {
+	var old location
 	stored, err := tx.Get(ctx, d.s.key(row.table, row.id[:]))
 	if stored != nil {
 		old, err = decodeLocation(row.id, stored)
 	}
-	if stored == nil || err != nil {
-		if fault.KindOf(err) == fault.Damaged {
-			err = nil // writing it anew heals it
-		}
-		return old, false, err
+	if stored == nil || err != nil || old.gone != nil || old.size() != row.size() {
+		return false, ignoreDamage(err) // writing it anew heals it
 	}
 	for _, e := range old.extents {
-		p, _, err := d.s.packRow(ctx, d.s.db, e.pack)
-		if err != nil || !p.matchable() {
-			return old, false, err
+		if _, seen := sound[e.pack]; !seen {
+			p, _, err := d.s.packRow(ctx, d.s.db, e.pack)
+			if ignoreDamage(err) != nil {
+				return false, err
+			}
+			sound[e.pack] = p.matchable()
 		}
-		d.know(e.pack, p)
+		if !sound[e.pack] {
+			return false, nil
+		}
 	}
-	// Bytes still in the database will land in a pack that no lease of ours
-	// covers, so a draft that has packed its own copy uses that.
-	return old, old.inline == nil || row.inline != nil, nil
+	// A draft that has packed its own copy of bytes that are in the database uses that.
+	return old.inline == nil || row.inline != nil, nil
 }
 
 // holdAll makes tx depend on the packs, and brings the draft's own to life.
@@ -141,5 +157,5 @@ func (s Store) Join(ctx context.Context, tx *kv.Txn, parts []Content) (Content, 
 		return Content{}, errTooLarge
 	}
 	tx.Put(s.key(keyspace.Manifests, c.ID[:]), location{children: parts}.encode())
-	return c, s.Keep(ctx, tx, Root{ContentRoot, c.ID})
+	return c, s.Keep(ctx, tx, Item{ContentKind, c.ID})
 }

@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 
@@ -17,6 +18,9 @@ const (
 	readAhead, cloudReadAhead = 3, 8
 	// maxNesting bounds lists of lists. A multipart upload of long parts has two.
 	maxNesting = 8
+	// readAttempts is how often a read that seems to meet damage is tried. A collection
+	// may have moved the chunks since the read looked up where they lie.
+	readAttempts = 3
 )
 
 // walk calls visit for each page of c that has bytes in [from, to), with those
@@ -44,8 +48,10 @@ func (s Store) walk(ctx context.Context, c Content, from, to int64, depth int, v
 	return nil
 }
 
+var errManifest = fault.New(fault.Damaged, "its manifest does not match its id")
+
 func errMismatch(c Content) error {
-	return fault.New(fault.Damaged, "content %s is damaged: its manifest does not match its id", c.ID)
+	return fmt.Errorf("content %s is damaged: %w", c.ID, errManifest)
 }
 
 // Parts returns the contents that c was joined from, or nil if it was not.
@@ -63,6 +69,34 @@ func (s Store) Read(ctx context.Context, w io.Writer, c Content, offset, length 
 	if offset < 0 || length < 0 || length > c.Size-offset {
 		return fmt.Errorf("store: %d bytes at %d are outside a content of %d", length, offset, c.Size)
 	}
+	out := &counted{Writer: w}
+	for failures := 1; ; failures++ {
+		before := out.n
+		err := s.read(ctx, out, c, offset+before, length-before)
+		if out.n > before {
+			failures = 0
+		}
+		// The rest of a content cannot show that its manifest is wrong, as the whole did.
+		if fault.KindOf(err) != fault.Damaged || errors.Is(err, errManifest) || out.failed || failures == readAttempts {
+			return err
+		}
+	}
+}
+
+// counted counts what is written through it.
+type counted struct {
+	io.Writer
+	n      int64
+	failed bool
+}
+
+func (c *counted) Write(p []byte) (int, error) {
+	n, err := c.Writer.Write(p)
+	c.n, c.failed = c.n+int64(n), err != nil
+	return n, err
+}
+
+func (s Store) read(ctx context.Context, w io.Writer, c Content, offset, length int64) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	r := &reader{ctx: ctx, s: s, out: w, next: &window{}, depth: readAhead}

@@ -46,7 +46,7 @@ func (s *Stores) Spill(ctx context.Context, db kv.Store, rows iter.Seq2[kv.Pair,
 			if err := finish(); err != nil {
 				return nil, err
 			}
-			found, err := through.find(ctx, store)
+			found, err := through.Find(ctx, store)
 			if err != nil {
 				return nil, err
 			}

@@ -62,8 +62,8 @@ func (s *Stores) Open(id digest.Token, namespace string) Store {
 	return Store{s, id, namespace, s.homes.of(namespace)}
 }
 
-// find is Open for a caller who has only the id.
-func (s *Stores) find(ctx context.Context, id digest.Token) (Store, error) {
+// Find is Open for a caller who has only the id.
+func (s *Stores) Find(ctx context.Context, id digest.Token) (Store, error) {
 	row, err := Store{Stores: s, id: id}.row(ctx, s.db)
 	return s.Open(id, row.namespace), err
 }
@@ -71,7 +71,7 @@ func (s *Stores) find(ctx context.Context, id digest.Token) (Store, error) {
 // Create adds an empty store in tx and returns its id. namespace is from Locate.
 func Create(tx *kv.Txn, namespace string) digest.Token {
 	id := digest.NewToken()
-	tx.Put(keyspace.Stores.Key(id[:]), storeRow{namespace: namespace}.encode())
+	tx.Put(keyspace.Stores.Key(id[:]), storeRow{begun: time.Now(), namespace: namespace}.encode())
 	return id
 }
 
@@ -84,10 +84,22 @@ func (s *Stores) Probe(ctx context.Context, namespace string) error {
 	return b.Delete(ctx, key)
 }
 
+// ID returns the store's token.
+func (s Store) ID() digest.Token { return s.id }
+
 func (s Store) key(table keyspace.Table, name []byte) []byte { return table.Key(s.id[:], name) }
 
 // Node returns the bytes of a tree node, checked against its id.
-func (s Store) Node(ctx context.Context, id digest.ID) ([]byte, error) {
+func (s Store) Node(ctx context.Context, id digest.ID) (data []byte, err error) {
+	for range readAttempts {
+		if data, err = s.node(ctx, id); fault.KindOf(err) != fault.Damaged {
+			break
+		}
+	}
+	return data, err
+}
+
+func (s Store) node(ctx context.Context, id digest.ID) ([]byte, error) {
 	loc, err := s.location(ctx, keyspace.Nodes, "tree node", id)
 	if err != nil {
 		return nil, err
@@ -138,5 +150,9 @@ func (s Store) location(ctx context.Context, table keyspace.Table, what string, 
 	if value == nil {
 		return location{}, fault.New(fault.Damaged, "%s %s is missing from the database", what, id)
 	}
-	return decodeLocation(id, value)
+	loc, err := decodeLocation(id, value)
+	if loc.gone != nil {
+		return location{}, loc.gone
+	}
+	return loc, err
 }

@@ -324,10 +324,19 @@ func TestADraftOfAnySizeHoldsLittleAndSpillsTheRest(t *testing.T) {
 }
 
 // Each case starts with a pack that marking will not reach.
+type marks map[Item]bool
+
+func (m marks) Mark(_ context.Context, root Item) error { m[root] = true; return nil }
+func (m marks) Marked(it Item) (bool, error)            { return m[it], nil }
+
 func TestCollectionSparesWhatWritersRelyOn(t *testing.T) {
 	f := setup(t)
-	begin := func() Collection { return check.Value(f.BeginCollection(ctx))(t) }
-	condemns := func(c Collection, of Content) bool { return check.Value(c.Condemn(ctx, f.packOf(of), 0))(t) }
+	begin := func() Collection { return check.Value(f.BeginCollection(ctx, time.Now()))(t) }
+	condemns := func(c Collection, of Content) bool {
+		packs := check.Value(check.Collect(f.Packs(ctx)))(t)
+		p := packs[slices.IndexFunc(packs, func(p Pack) bool { return p.ID == f.packOf(of) })]
+		return check.Value(c.Decide(ctx, []Verdict{{p, Condemn}}))(t)[0]
+	}
 	data := check.Noise(1, 1<<20)
 	dead := f.write(data, Content{})
 
@@ -339,11 +348,16 @@ func TestCollectionSparesWhatWritersRelyOn(t *testing.T) {
 	f.write(data, Content{})
 	check.Equal(t, condemns(run, dead), false) // stamped in the epoch
 
+	item := Item{ContentKind, dead.ID}
+	removes := func(c Collection) bool { return len(check.Value(c.Remove(ctx, []Removal{{Item: item}}, marks{}))(t)) > 0 }
+	check.OK(t, run.Judge(ctx, []Sentence{{Item: item}}, nil))
+	check.Equal(t, removes(run), false) // condemned by itself
 	run = begin()
-	check.OK(t, kv.Update(ctx, f.db, func(tx *kv.Txn) error { return f.Keep(ctx, tx, Root{ContentRoot, dead.ID}) }))
-	_, err := run.Condemn(ctx, f.packOf(dead), 0)
-	check.Is(t, err, ErrNewRoots)
-	check.Equal(t, check.Value(check.Collect(run.Roots(ctx)))(t), []Root{{ContentRoot, dead.ID}})
+	check.OK(t, kv.Update(ctx, f.db, func(tx *kv.Txn) error { return f.Keep(ctx, tx, item) }))
+	check.Equal(t, removes(run), false) // referred to since the epoch rose
+	run = begin()
+	f.write(data, Content{})
+	check.Equal(t, removes(run), false) // stored again
 
 	// A batch that was prepared before the epoch rose must be prepared again.
 	late := check.Value(kv.Begin(ctx, f.db))(t)

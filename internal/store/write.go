@@ -6,13 +6,11 @@ import (
 	"errors"
 	"io"
 	"slices"
-	"time"
 
 	"varve.example/varve/internal/chunker"
 	"varve.example/varve/internal/digest"
 	"varve.example/varve/internal/fault"
 	"varve.example/varve/internal/keyspace"
-	"varve.example/varve/internal/kv"
 )
 
 const (
@@ -155,7 +153,7 @@ func (s *stream) window(ctx context.Context, data []byte, last bool) (used int, 
 		c.sampled = isSample(c.id) || s.size == 0 && len(chunks) == 1
 		chunks, used = append(chunks, c), used+len(c.data)
 	}
-	if err := errors.Join(s.keepLease(ctx), s.match(ctx, chunks, s.size, last)); err != nil {
+	if err := errors.Join(s.d.keepLease(ctx), s.match(ctx, chunks, s.size, last)); err != nil {
 		return 0, err
 	}
 	for i := range chunks {
@@ -165,17 +163,6 @@ func (s *stream) window(ctx context.Context, data []byte, last bool) (used int, 
 	}
 	s.size += int64(used)
 	return used, nil
-}
-
-func (s *stream) keepLease(ctx context.Context) error {
-	d := s.d
-	if d.lease.packs == nil || time.Since(d.lease.renewed) < LeaseLifetime/4 {
-		return ctx.Err()
-	}
-	return d.s.lazily(ctx, func(tx *kv.Txn) error {
-		d.s.renew(tx, &d.lease)
-		return nil
-	})
 }
 
 // put adds a chunk to the open page, and writes it unless it was matched.

@@ -69,6 +69,7 @@ func (b Bucket) ReadAt(ctx context.Context, key string, p []byte, offset int64) 
 // request, which therefore goes on if the first of them leaves.
 func (b Bucket) fetch(ctx context.Context, key string, o object, index int64, p []byte, within int64) error {
 	fetched := b.c.fetching.DoChan(o.block(index), func() (any, error) {
+		wipes := b.c.wipes.Load()
 		r, err := b.Bucket.Open(context.WithoutCancel(ctx), key, index*blockSize, blockSize)
 		if err != nil {
 			return nil, err
@@ -78,7 +79,9 @@ func (b Bucket) fetch(ctx context.Context, key string, o object, index int64, p 
 		if _, err := block.ReadFrom(r); err != nil {
 			return nil, err
 		}
-		b.c.keep(o.block(index), block.Bytes())
+		if b.c.keep(o.block(index), block.Bytes()); b.c.wipes.Load() != wipes {
+			b.c.blocks.Remove(o.block(index))
+		}
 		return block.Bytes(), nil
 	})
 	select {

@@ -6,8 +6,10 @@
 package cache
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"encoding/hex"
+	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -35,6 +37,7 @@ const (
 	// minFile is what a file is taken to use at least, on disk and in memory.
 	minFile    = 32 << 10
 	tempPrefix = ".new-"
+	stampFile  = "stamp"
 )
 
 // Cache is a folder of blocks, bounded in size.
@@ -43,6 +46,8 @@ type Cache struct {
 	blocks   *lru.Cache[string, struct{}] // by file name
 	fetching singleflight.Group
 	space    *localfs.Guard
+	// wipes lets a fetch that began before a wipe know that it must keep nothing.
+	wipes atomic.Int64
 
 	// Hits and Misses count the blocks that readers wanted.
 	Hits, Misses atomic.Int64
@@ -123,4 +128,32 @@ func (c *Cache) forget(o object) {
 	for index := range int64(maxBlocks) {
 		c.blocks.Remove(o.block(index))
 	}
+}
+
+// WipeUnless empties the cache, unless it was last emptied under the same stamp. A new
+// cache has the empty stamp.
+func (c *Cache) WipeUnless(stamp []byte) error {
+	path := filepath.Join(c.dir, stampFile)
+	if old, _ := os.ReadFile(path); bytes.Equal(old, stamp) {
+		return nil
+	}
+	c.wipes.Add(1)
+	c.blocks.Clear()
+	// Another server that shares the folder has blocks that this one does not know.
+	err := filepath.WalkDir(c.dir, func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && !entry.IsDir() {
+			err = os.Remove(path)
+		}
+		if errors.Is(err, fs.ErrNotExist) {
+			return nil
+		}
+		return err
+	})
+	if err == nil {
+		err = os.MkdirAll(c.dir, 0o700)
+	}
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(path, stamp, 0o600)
 }

@@ -26,15 +26,17 @@ const (
 	// Reserve is the free space below which writes are refused. It is above the
 	// database's reserve, so that a large upload cannot starve the database.
 	Reserve = 192 << 20
+	// lastReserve is the same for a collection.
+	lastReserve = 96 << 20
 	// partialDir holds objects being written.
 	partialDir = ".partial"
 )
 
 // Bucket is a bucket.Bucket in a folder.
 type Bucket struct {
-	fs    vfs.FS
-	root  string
-	space *localfs.Guard
+	fs               vfs.FS
+	root             string
+	space, lastSpace *localfs.Guard
 	// mkdir is held from the creation of a folder until that is durable, so that
 	// nobody commits an object into a folder that a crash could still undo.
 	mkdir sync.Mutex
@@ -45,7 +47,7 @@ func Open(fsys vfs.FS, root string) (*Bucket, error) {
 	if err := localfs.MakeDir(fsys, fsys.PathJoin(root, partialDir)); err != nil {
 		return nil, localfs.Explain(err)
 	}
-	return &Bucket{fs: fsys, root: root, space: localfs.NewGuard(fsys, root, Reserve)}, nil
+	return &Bucket{fs: fsys, root: root, space: localfs.NewGuard(fsys, root, Reserve), lastSpace: localfs.NewGuard(fsys, root, lastReserve)}, nil
 }
 
 // RemoveUnfinished removes whatever a crash left half written. Nobody may be
@@ -73,7 +75,7 @@ func missing(err error) bool {
 }
 
 // Create implements bucket.Bucket.
-func (b *Bucket) Create(_ context.Context, key string, mode bucket.Mode) (bucket.Writer, error) {
+func (b *Bucket) Create(ctx context.Context, key string, mode bucket.Mode) (bucket.Writer, error) {
 	path, err := b.path(key)
 	if err != nil {
 		return nil, err
@@ -85,11 +87,16 @@ func (b *Bucket) Create(_ context.Context, key string, mode bucket.Mode) (bucket
 	}
 	// Start writing back early, so that the final fsync has little left to do.
 	file = vfs.NewSyncingFile(file, vfs.SyncingFileOptions{BytesPerSync: 4 << 20, NoSyncOnClose: true})
-	return &writer{b: b, file: file, partial: partial, path: path, mode: mode}, nil
+	w := &writer{b: b, space: b.space, file: file, partial: partial, path: path, mode: mode}
+	if localfs.IsFreeing(ctx) {
+		w.space = b.lastSpace
+	}
+	return w, nil
 }
 
 type writer struct {
 	b             *Bucket
+	space         *localfs.Guard
 	file          vfs.File // nil once closed
 	partial, path string
 	mode          bucket.Mode
@@ -97,7 +104,7 @@ type writer struct {
 }
 
 func (w *writer) Write(p []byte) (written int, _ error) {
-	if err := w.b.space.Take(len(p)); err != nil {
+	if err := w.space.Take(len(p)); err != nil {
 		return 0, err
 	}
 	// Unlike an io.Writer, a vfs.File may change the bytes that it is given.

@@ -9,6 +9,7 @@ import (
 	"github.com/cockroachdb/pebble/v2"
 
 	"varve.example/varve/internal/kv"
+	"varve.example/varve/internal/localfs"
 )
 
 // Apply implements kv.Store.
@@ -24,7 +25,7 @@ func (s *Store) Apply(ctx context.Context, b *kv.Batch) error {
 	defer s.users.Done()
 	batch := s.db.NewBatch()
 	defer batch.Close() //nolint:errcheck // only returns it to a pool
-	if err := s.fill(batch, b); err != nil {
+	if err := s.fill(ctx, batch, b); err != nil {
 		return err
 	}
 	if err := s.publish(ctx, batch, b); err != nil || b.Lazy {
@@ -39,14 +40,14 @@ func (s *Store) Apply(ctx context.Context, b *kv.Batch) error {
 
 // fill copies b's writes into batch, if the disk has room for them. Removals
 // are how space is freed, so they alone are never refused.
-func (s *Store) fill(batch *pebble.Batch, b *kv.Batch) error {
+func (s *Store) fill(ctx context.Context, batch *pebble.Batch, b *kv.Batch) error {
 	for _, r := range b.Clears {
 		if err := batch.DeleteRange(r.Lo, r.Hi, nil); err != nil {
 			return err
 		}
 	}
 	size, space := 0, s.space
-	if len(b.Clears) > 0 {
+	if len(b.Clears) > 0 || localfs.IsFreeing(ctx) {
 		space = s.lastSpace
 	}
 	for _, row := range b.Writes {

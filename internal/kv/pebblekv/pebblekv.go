@@ -40,11 +40,16 @@ var ErrLocked = errors.New("another process has it open")
 // Store is a kv.Store in a folder.
 type Store struct {
 	db   *pebble.DB
+	fs   *logFS
+	dir  string
 	lock *pebble.Lock
 	log  logger
 	keys keyLocks
 	// A batch that removes something may go on to use half of the reserve.
 	space, lastSpace *localfs.Guard
+
+	snapshots atomic.Int64 // how many have been taken
+	open      sync.Map     // the numbers of those that are open
 
 	mu     sync.Mutex
 	closed bool
@@ -68,8 +73,9 @@ func Open(fs vfs.FS, dir string, log *slog.Logger) (*Store, error) {
 		return nil, errors.Join(err, lock.Close())
 	}
 	var lastComplaint atomic.Int64
+	logs := &logFS{FS: fs}
 	opts := &pebble.Options{
-		FS:   fs,
+		FS:   logs,
 		Lock: lock,
 		// From this version on, Pebble tells a damaged log from one cut short by
 		// a crash. It is named so that an upgrade of Pebble does not raise it.
@@ -98,7 +104,7 @@ func Open(fs vfs.FS, dir string, log *slog.Logger) (*Store, error) {
 		return nil, errors.Join(explain(err), lock.Close())
 	}
 	return &Store{
-		db: db, lock: lock, log: logger{log}, keys: keyLocks{seed: maphash.MakeSeed()},
+		db: db, fs: logs, dir: dir, lock: lock, log: logger{log}, keys: keyLocks{seed: maphash.MakeSeed()},
 		space: localfs.NewGuard(fs, dir, Reserve), lastSpace: localfs.NewGuard(fs, dir, Reserve/2),
 	}, nil
 }
@@ -178,12 +184,15 @@ func (s *Store) Snapshot(context.Context) (kv.Snapshot, error) {
 	if err := s.enter(); err != nil {
 		return nil, err
 	}
-	return snapshot{s, s.db.NewSnapshot()}, nil
+	number := s.snapshots.Add(1)
+	s.open.Store(number, nil)
+	return snapshot{s, s.db.NewSnapshot(), number}, nil
 }
 
 type snapshot struct {
-	store *Store
-	snap  *pebble.Snapshot
+	store  *Store
+	snap   *pebble.Snapshot
+	number int64
 }
 
 func (s snapshot) Get(_ context.Context, key []byte) ([]byte, error) { return get(s.snap, key) }
@@ -198,6 +207,7 @@ func (s snapshot) Scan(ctx context.Context, r kv.Range) iter.Seq2[kv.Pair, error
 
 func (s snapshot) Close() {
 	_ = s.snap.Close() // only unlinks it from a list
+	s.store.open.Delete(s.number)
 	s.store.users.Done()
 }
 

@@ -1,0 +1,84 @@
+package repo
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"varve.example/varve/internal/digest"
+	"varve.example/varve/internal/kv"
+	"varve.example/varve/internal/store"
+	"varve.example/varve/internal/tree"
+)
+
+// A write that refers to old data races with collection. It either finds the data
+// there and has it kept, or is refused: it never puts on a branch what has expired.
+
+// keep declares that tx makes a new reference to a commit.
+func (r *Repo) keep(ctx context.Context, tx *kv.Txn, c *Commit) error {
+	if err := r.holds(ctx, tx, c.ID); err != nil {
+		return err
+	}
+	return r.data.Keep(ctx, tx, c.root())
+}
+
+// reuse declares that tx makes a new reference to the bytes of the object at path, which it
+// has read in its snapshot. It fails if they are gone.
+func (r *Repo) reuse(ctx context.Context, tx *kv.Txn, path string, e *Entry) error {
+	erased, _, err := r.data.Watch(ctx, tx)
+	if erased {
+		err = about(r.mustBeThere(ctx, e), "use %s", path)
+	}
+	data, sums := e.Contents()
+	for _, id := range []digest.ID{data, sums} {
+		if err == nil && !id.IsZero() {
+			err = r.data.Keep(ctx, tx, store.Item{Kind: store.ContentKind, ID: id})
+		}
+	}
+	return err
+}
+
+// mustBeThere returns an object's epitaph, if it has one.
+func (r *Repo) mustBeThere(ctx context.Context, e *Entry) error {
+	id := e.Grave()
+	if id.IsZero() {
+		return nil
+	}
+	gone, err := r.data.Epitaph(ctx, id)
+	if gone != nil {
+		return gone
+	}
+	return err
+}
+
+// bring declares that a move brings objects of source, which ref may name, into the tree
+// result. It refuses any that have expired. Purged ones come as they are: they are no
+// better anywhere else, and must not hold up the rest for ever.
+func (l *landing) bring(ctx context.Context, m *move, source *Commit, ref string, result digest.ID) error {
+	m.uses = []*Commit{source}
+	erased, collecting, err := l.r.data.Watch(ctx, l.tx)
+	if !erased || err != nil {
+		return err
+	}
+	// A head has kept its data, unless it was made at an old commit on purpose.
+	if b, err := l.r.readBranch(ctx, l.snap, ref); err == nil && b.head == source.ID && !collecting {
+		return nil
+	}
+	for c, err := range l.trees.Diff(ctx, l.head.Tree, result, tree.Range{}) {
+		var e *Entry
+		if err == nil {
+			e, err = decodeEntry(c.Key, c.New)
+		}
+		if e != nil {
+			err = l.r.mustBeThere(ctx, e)
+		}
+		var gone *store.Epitaph
+		switch {
+		case !errors.As(err, &gone) && err != nil:
+			return err
+		case gone != nil && !gone.Purged:
+			return fmt.Errorf("it would bring back %s, but %w", c.Key, err)
+		}
+	}
+	return nil
+}

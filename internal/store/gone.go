@@ -1,0 +1,117 @@
+package store
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"varve.example/varve/internal/digest"
+	"varve.example/varve/internal/fault"
+	"varve.example/varve/internal/keyspace"
+	"varve.example/varve/internal/kv"
+)
+
+// Epitaph stands in for the manifest of a content whose bytes have been removed, and
+// for a plain object. It is the error that reading them gives. Storing the same
+// content again replaces it.
+type Epitaph struct {
+	Purged bool
+	Time   time.Time
+	Reason string // follows "by"
+}
+
+func (e *Epitaph) Error() string {
+	return fmt.Sprintf("its bytes were removed on %s by %s", e.Time.UTC().Format(time.DateOnly), e.Reason)
+}
+
+// FaultKind makes it an error of the kind fault.Gone.
+func (*Epitaph) FaultKind() fault.Kind { return fault.Gone }
+
+// Epitaph returns that of a content or a plain object, or nil.
+func (s Store) Epitaph(ctx context.Context, id digest.ID) (*Epitaph, error) {
+	row, err := s.db.Get(ctx, s.key(keyspace.Manifests, id[:]))
+	if len(row) == 0 || row[0] != formGone {
+		return nil, err
+	}
+	loc, err := decodeLocation(id, row)
+	return loc.gone, err
+}
+
+// Watch makes tx fail if any content is removed before it commits, which a root that it
+// leaves would come too late to prevent. It reports whether any ever has been, and
+// whether a collection is running.
+func (s Store) Watch(ctx context.Context, tx *kv.Txn) (erased, collecting bool, _ error) {
+	row, err := s.row(ctx, tx)
+	if err != nil {
+		return false, false, err
+	}
+	last, err := tx.Get(ctx, s.key(keyspace.Erasures, nil))
+	return last != nil, row.collecting, err
+}
+
+// Erase puts an epitaph in the place of contents or plain objects, whoever uses them.
+// Their bytes stay until collections have run and EndPurge is called. with adds to the
+// transaction.
+func (c Collection) Erase(ctx context.Context, ids []digest.ID, e Epitaph, with func(*kv.Txn)) error {
+	return c.update(ctx, func(tx *kv.Txn, row storeRow) error {
+		for _, id := range ids {
+			c.s.remove(tx, Removal{Item: Item{ContentKind, id}, Epitaph: &e})
+		}
+		row.purge = c.epoch
+		tx.Put(c.s.key(keyspace.Stores, nil), row.encode())
+		c.s.noteErasure(tx)
+		with(tx)
+		return nil
+	})
+}
+
+// Bury gives an epitaph to a content that has no row, and reports whether it did.
+func (s Store) Bury(ctx context.Context, id digest.ID, e Epitaph) (buried bool, _ error) {
+	key := s.key(keyspace.Manifests, id[:])
+	if row, err := s.db.Get(ctx, key); row != nil || err != nil {
+		return false, err
+	}
+	return true, kv.Swap(ctx, s.db, func(tx *kv.Txn) error {
+		row, err := tx.Get(ctx, key)
+		if row == nil {
+			tx.Put(key, location{gone: &e}.encode())
+			s.noteErasure(tx)
+		}
+		return err
+	})
+}
+
+// EndPurge clears the old values of the store's manifests out of the database's files,
+// has every server empty its cache, and records that the purge of an epoch is done.
+// caveat says where copies may remain.
+func (s Store) EndPurge(ctx context.Context, epoch int64) (caveat string, err error) {
+	if caveat, err = s.db.Scrub(ctx, keyspace.Manifests.Prefix(s.id[:])); err != nil {
+		return "", err
+	}
+	err = kv.Swap(ctx, s.db, func(tx *kv.Txn) error {
+		row, err := s.row(ctx, tx)
+		if row.purge == epoch {
+			row.purge = 0
+			tx.Put(s.key(keyspace.Stores, nil), row.encode())
+		}
+		stamp := digest.NewToken()
+		tx.Put(keyspace.Erasures.Key(), stamp[:])
+		return err
+	})
+	if err != nil {
+		return "", err
+	}
+	return caveat, s.HeedPurges(ctx)
+}
+
+// HeedPurges empties the disk cache if any server has purged since it was last emptied.
+func (s *Stores) HeedPurges(ctx context.Context) error {
+	if s.homes.Cache == nil {
+		return nil
+	}
+	stamp, err := s.db.Get(ctx, keyspace.Erasures.Key())
+	if err != nil {
+		return err
+	}
+	return s.homes.Cache.WipeUnless(stamp)
+}
