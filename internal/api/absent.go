@@ -15,12 +15,9 @@ var absent = map[string][]string{
 		"PUT R/refs/dump", "PUT R/refs/restore", "GET POST R/dump", "GET POST R/restore",
 		"GET R/metadata/object/{type}/{id}", "GET R/metadata/meta_range/{id}", "GET R/metadata/range/{id}",
 	},
-	"this serves lakeFS's Spark job for garbage collection, which cannot read Varve's store; this server keeps all data": {
+	"this serves lakeFS's Spark job for garbage collection, which cannot read Varve's store; the server collects by itself, and on 'varve gc'": {
 		"GET /config/garbage-collection", "POST R/gc/prepare_commits", "POST R/gc/prepare_commits/async",
 		"GET R/gc/prepare_commits/status", "POST R/gc/prepare_uncommited", //nolint:misspell // as lakeFS spells it
-	},
-	"this server has no retention rules: it keeps all data": {
-		"GET PUT DELETE R/settings/gc_rules", "GET POST DELETE R/gc/rules", "GET R/gc/rules/set_allowed",
 	},
 	"this server has no branch protection; to keep people off a branch, use a policy with the condition " + wire.BranchKey: {
 		"GET PUT R/settings/branch_protection", "GET POST DELETE R/branch_protection", "GET R/branch_protection/set_allowed",

@@ -59,6 +59,8 @@ func New(svc *service.Service, c Config) http.Handler {
 	a.stagingRoutes()
 	a.multipartRoutes()
 	a.importRoutes()
+	a.retentionRoutes()
+	a.upkeepRoutes()
 	a.userRoutes()
 	a.policyRoutes()
 	a.auditRoutes()

@@ -11,6 +11,7 @@ import (
 
 	"varve.example/varve/internal/call"
 	"varve.example/varve/internal/fault"
+	"varve.example/varve/internal/gc"
 	"varve.example/varve/internal/repo"
 	"varve.example/varve/internal/wire"
 )
@@ -80,6 +81,9 @@ func (a *api) translate(ctx context.Context, err error) *failure {
 	var conflict *repo.ConflictError
 	if errors.As(err, &conflict) {
 		f.Conflicts, f.ConflictCount = conflict.Paths, conflict.Total
+	}
+	if refused, ok := errors.AsType[*gc.CopiesError](err); ok {
+		f.Copies = new(toPlaces(refused.Copies))
 	}
 	if f.status >= 500 && f.status != http.StatusNotImplemented && ctx.Err() == nil {
 		a.Log.ErrorContext(ctx, "a request failed", "route", call.From(ctx).Route, "error", err)

@@ -1,6 +1,7 @@
 package api_test
 
 import (
+	"cmp"
 	"encoding/json"
 	"maps"
 	"os"
@@ -26,7 +27,8 @@ var forAnyUser = []string{"getConfig", "getLakeFSVersion", "getStorageConfig", "
 
 // beyondViewers has the reads that Viewers may not make either.
 var beyondViewers = strings.Fields(`getPhysicalAddress uploadObjectPreflight listAuditEvents listUsers getUser listUserGroups
-	listUserPolicies listUserCredentials getCredentials listGroups getGroup listGroupMembers listGroupPolicies getGroupACL listPolicies getPolicy`)
+	listUserPolicies listUserCredentials getCredentials listGroups getGroup listGroupMembers listGroupPolicies getGroupACL listPolicies getPolicy
+	getRetention getGCRules internalGetGarbageCollectionRules setGarbageCollectionRulesPreflight`)
 
 // anyBody has the fields of every request, so that none is refused for its form.
 const anyBody = `{"id": "admin", "name": "fresh", "source": "main", "ref": "main", "base": "main", "type": "reset", "message": "m",
@@ -36,6 +38,15 @@ const anyBody = `{"id": "admin", "name": "fresh", "source": "main", "ref": "main
 	"statement": [{"effect": "allow", "action": ["*"], "resource": "*"}], "parents": [], "committer": "c", "creation_date": 1,
 	"commit_id": "1111111111111111111111111111111111111111111111111111111111111111", "paths": PATHS}`
 
+// ownBodies is for the routes that take no unknown field, or have one that anyBody cannot.
+var ownBodies = map[string]string{
+	"setRetention": `{"default_days": 1, "branches": [{"match": "main", "days": 1}]}`, "purge": `{"path": "a"}`,
+	"collect": `{"grace_seconds": 1, "dry_run": true}`, "collectAll": `{}`,
+	"setGCRules": someGCRules, "internalSetGarbageCollectionRules": someGCRules,
+}
+
+const someGCRules = `{"default_retention_days": 1, "branches": [{"branch_id": "main", "retention_days": 1}]}`
+
 func requestFor(r api.Route) (request, body string) {
 	request = strings.NewReplacer("/api/v1", "", "{repository}", "lake", "{branch}", "dev", "{ref}", "main", "{right}", "dev",
 		"{destination}", "dev", "{tag}", "v1", "{id}", "admin", "{other}", servertest.KeyID, "{part}", "1", "{", "", "}", "").Replace(r.Pattern)
@@ -43,7 +54,7 @@ func requestFor(r api.Route) (request, body string) {
 	if r.ID == "importStart" {
 		paths = `[{"type": "common_prefix", "path": "local:///", "destination": ""}]`
 	}
-	return request + "?path=a&dest_path=b&ref=main&id=1&force=true", strings.Replace(anyBody, "PATHS", paths, 1)
+	return request + "?path=a&dest_path=b&ref=main&id=1&force=true", cmp.Or(ownBodies[r.ID], strings.Replace(anyBody, "PATHS", paths, 1))
 }
 
 func TestEveryRouteIsGuarded(t *testing.T) {

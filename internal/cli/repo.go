@@ -12,9 +12,9 @@ import (
 func (a *app) repoCommand() *cobra.Command {
 	return group(&cobra.Command{
 		Use:     "repo",
-		Short:   "Create, list and delete repositories",
+		Short:   "Create, list, measure and delete repositories",
 		Example: "  varve repo create lake",
-	}, a.repoCreateCommand(), a.repoListCommand(), a.repoDeleteCommand())
+	}, a.repoCreateCommand(), a.repoListCommand(), a.repoStatsCommand(), a.repoDeleteCommand())
 }
 
 func (a *app) repoCreateCommand() *cobra.Command {
@@ -77,5 +77,39 @@ func (a *app) repoDeleteCommand() *cobra.Command {
 			return err
 		}
 		return a.done(r, "Deleted the repository %s.", r.ID)
+	})
+}
+
+func (a *app) repoStatsCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "stats NAME",
+		Short: "Show a repository's sizes, and what deleting each branch would free",
+		Long: `Show a repository's sizes. The logical size is what plain copies would take: one of each
+branch, and one of each other version of a file.`,
+		Example: "  varve repo stats lake",
+	}
+	return a.withURI(cmd, repoOnly, nil, func(ctx context.Context, c *client.Client, u client.URI) error {
+		s, err := c.Stats(ctx, u.Repo, a.showProgress)
+		if a.ticker(""); err != nil {
+			return err
+		}
+		if a.json {
+			return a.printJSON(s)
+		}
+		saved := max(s.SavedBytes, 0)
+		a.line("Logical size  %s\nStored size   %s", byteSize(s.LogicalBytes), byteSize(s.StoredBytes))
+		a.line("Savings       %s (%.1f%%)", byteSize(saved), 100*float64(saved)/float64(max(s.LogicalBytes, 1)))
+		if s.ImportedBytes > 0 {
+			a.line("Imported      %s, outside the store", byteSize(s.ImportedBytes))
+		}
+		const columns = "%-24s  %10v  %10s  %14s"
+		a.line("Commits       %d\n\n"+columns, s.Commits, "BRANCH", "FILES", "SIZE", "DELETING FREES")
+		for _, b := range s.Branches.First {
+			a.line(columns, quote(b.Name), b.Files, byteSize(b.SizeBytes), byteSize(b.FreesBytes))
+		}
+		if more := s.Branches.Count - int64(len(s.Branches.First)); more > 0 {
+			a.line("and %d more", more)
+		}
+		return nil
 	})
 }

@@ -61,7 +61,7 @@ func byteSize(n int64) string {
 	return fmt.Sprintf("%.1f %ciB", size, units[0])
 }
 
-func count(n int, noun string) string {
+func count[N int | int64](n N, noun string) string {
 	if n != 1 {
 		noun += "s"
 	}

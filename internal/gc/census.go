@@ -210,6 +210,8 @@ type walker struct {
 	// enter says whether to look into a node.
 	enter func(digest.ID) (bool, error)
 	visit func(repo.Object) error
+	// broken, if set, is told why a node cannot be read, and returns nil to go on.
+	broken func(digest.ID, error) error
 }
 
 func (w walker) walk(ctx context.Context, root digest.ID) error {
@@ -227,6 +229,9 @@ func (w walker) walk(ctx context.Context, root digest.ID) error {
 				err = w.visit(o)
 			}
 		}
+	}
+	if err != nil && w.broken != nil {
+		return w.broken(root, err)
 	}
 	for i := 0; i < len(children) && err == nil; i++ {
 		if past := i > 0 && w.within.Hi != "" && children[i-1].Last >= w.within.Hi; !past && children[i].Last >= w.within.Lo {

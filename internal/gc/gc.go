@@ -162,8 +162,10 @@ type Listed[T any] struct {
 	Count int64
 }
 
-func (l *Listed[T]) add(v T) {
-	if l.Count++; len(l.First) < MaxListed {
+func (l *Listed[T]) add(v T) { l.addUpTo(MaxListed, v) }
+
+func (l *Listed[T]) addUpTo(limit int, v T) {
+	if l.Count++; len(l.First) < limit {
 		l.First = append(l.First, v)
 	}
 }

@@ -8,6 +8,7 @@ import (
 
 	"varve.example/varve/internal/codec"
 	"varve.example/varve/internal/fault"
+	"varve.example/varve/internal/scratch"
 	"varve.example/varve/internal/store"
 )
 
@@ -21,9 +22,9 @@ type dossier struct {
 	live, spared, expired, nested, row, object, sentence []byte
 }
 
-func (r *run) eachDossier(ctx context.Context, visit func(*dossier) error) error {
+func eachDossier(ctx context.Context, m *scratch.Map, visit func(*dossier) error) error {
 	var d dossier
-	err := forRows(ctx, r.m, itemTable, func(key, value *codec.Reader) error {
+	err := forRows(ctx, m, itemTable, func(key, value *codec.Reader) error {
 		if it := store.ReadItem(key); it != d.Item {
 			if d.Kind != 0 {
 				if err := visit(&d); err != nil {
@@ -107,7 +108,7 @@ func (r *run) judge(ctx context.Context) error {
 	r.meter.begin("", "judging")
 	pass := batcher[store.Sentence]{size: rowsInBatch, send: func(all []store.Sentence) error { return r.collection.Judge(ctx, all, nil) }}
 	lift := batcher[store.Item]{size: rowsInBatch, send: func(all []store.Item) error { return r.collection.Judge(ctx, nil, all) }}
-	err := r.eachDossier(ctx, func(d *dossier) error {
+	err := eachDossier(ctx, r.m, func(d *dossier) error {
 		r.meter.add(1)
 		if err := r.check(d); err != nil {
 			return err

@@ -224,7 +224,7 @@ func (r *run) sweepDeleted(ctx context.Context) error {
 		return err
 	}
 	r.abandoned = r.purging || sentence != nil && r.due(whole, sentence)
-	err = r.eachDossier(ctx, func(d *dossier) error {
+	err = eachDossier(ctx, r.m, func(d *dossier) error {
 		if d.object == nil {
 			return nil
 		}

@@ -15,19 +15,18 @@ import (
 
 	"varve.example/varve/internal/bucket"
 	"varve.example/varve/internal/bucket/disk"
+	"varve.example/varve/internal/gc"
 	"varve.example/varve/internal/journal"
 	"varve.example/varve/internal/kv"
 	"varve.example/varve/internal/kv/pebblekv"
 	"varve.example/varve/internal/repo"
+	"varve.example/varve/internal/scratch"
 	"varve.example/varve/internal/source"
 	"varve.example/varve/internal/store"
 )
 
-const (
-	sweepEvery = 10 * time.Minute
-	// lastShipment is how long Close waits for the bucket.
-	lastShipment = 30 * time.Second
-)
+// lastShipment is how long Close waits for the bucket.
+const lastShipment = 30 * time.Second
 
 // Config says where a lake is. By default it is all in a data folder, which holds an
 // embedded database and a disk bucket.
@@ -42,8 +41,9 @@ type Config struct {
 	// MustExist keeps Open from setting up a lake that is new.
 	MustExist bool
 
-	Journal journal.Config
-	Places  *source.Places // where imports may read; nil for nowhere
+	Collection gc.Settings
+	Journal    journal.Config
+	Places     *source.Places // where imports may read; nil for nowhere
 	// Beat is how often the server that leads says so. It is a second by default.
 	Beat time.Duration
 	Log  *slog.Logger
@@ -52,8 +52,9 @@ type Config struct {
 // Lake is an open database and bucket.
 type Lake struct {
 	// DB is for the tables that are not version control's.
-	DB      kv.Store
-	Catalog *repo.Catalog
+	DB        kv.Store
+	Catalog   *repo.Catalog
+	Collector *gc.Collector
 
 	journal *journal.Journal
 	stores  *store.Stores
@@ -96,6 +97,10 @@ func (c Config) assemble(ctx context.Context) (l *Lake, raw kv.Store, err error)
 	l = &Lake{journal: journal.New(raw, c.Homes.Own, c.Journal, c.Log), log: c.Log}
 	l.DB, l.stores = l.journal, store.New(l.journal, c.Homes, c.Log)
 	l.Catalog = repo.NewCatalog(l.DB, l.stores, cmp.Or(c.Places, &source.Places{}), c.Log)
+	l.Collector = gc.New(gc.Config{
+		Lake: collected{l}, DB: l.DB, Catalog: l.Catalog, Stores: l.stores, Alone: c.Shared == nil, Settings: c.Collection, Log: c.Log,
+		Scratch: scratch.Space{FS: c.FS, Dir: c.FS.PathJoin(c.Path, "scratch")},
+	})
 	return l, raw, nil
 }
 
@@ -119,6 +124,10 @@ func (c Config) Open(ctx context.Context) (_ *Lake, err error) {
 	if c.Shared == nil { // every lease is of an earlier process, so none needs to be waited for
 		l.sweep(ctx, time.Now().AddDate(100, 0, 0))
 	}
+	if err := l.Collector.Scratch.Clean(); err != nil {
+		c.Log.Warn("could not remove the temporary files of an interrupted collection", "error", err)
+	}
+	l.heedPurges(ctx)
 	ctx, l.stop = context.WithCancel(context.WithoutCancel(ctx))
 	if c.Shared != nil {
 		l.leader = newLeader(db, l.journal, cmp.Or(c.Beat, time.Second), c.Log)
@@ -126,17 +135,7 @@ func (c Config) Open(ctx context.Context) (_ *Lake, err error) {
 		l.running.Go(func() { l.leader.run(ctx) })
 	}
 	l.running.Go(func() { l.journal.Run(ctx, l.stores, l.Leads) })
-	l.running.Go(func() {
-		for tick := time.Tick(sweepEvery); ctx.Err() == nil; {
-			select {
-			case now := <-tick:
-				if l.Leads() {
-					l.sweep(ctx, now)
-				}
-			case <-ctx.Done():
-			}
-		}
-	})
+	l.startChores(ctx)
 	return l, nil
 }
 
@@ -163,12 +162,6 @@ func (c Config) check(ctx context.Context, l *Lake, db kv.Store) (err error) {
 
 // Leads reports whether this server is the one to do the work that one is enough for.
 func (l *Lake) Leads() bool { return l.leader == nil || l.leader.leads() }
-
-func (l *Lake) sweep(ctx context.Context, leasesBefore time.Time) {
-	if err := errors.Join(l.stores.Sweep(ctx, leasesBefore), l.Catalog.Sweep(ctx)); err != nil && ctx.Err() == nil {
-		l.log.Warn("could not clear up after interrupted uploads", "error", err)
-	}
-}
 
 // Ready returns why the lake cannot take writes, or nil.
 func (l *Lake) Ready(ctx context.Context) error {

@@ -4,7 +4,7 @@ package policy
 type Action string
 
 // The actions that are checked. Their names are lakeFS's, but for ImportHistory,
-// ReadAuditLog and CreateBackup.
+// Collect, Purge, CheckRepository, ReadAuditLog and CreateBackup.
 const (
 	ListRepositories  Action = "fs:ListRepositories"
 	CreateRepository  Action = "fs:CreateRepository"
@@ -34,6 +34,12 @@ const (
 	ListCommits  Action = "fs:ListCommits"
 	ReadCommit   Action = "fs:ReadCommit"
 	CreateCommit Action = "fs:CreateCommit"
+
+	GetRetention    Action = "retention:GetGarbageCollectionRules"
+	SetRetention    Action = "retention:SetGarbageCollectionRules"
+	Collect         Action = "retention:CollectGarbage"
+	Purge           Action = "retention:PurgeObject"
+	CheckRepository Action = "retention:CheckRepository"
 
 	ListUsers         Action = "auth:ListUsers"
 	ReadUser          Action = "auth:ReadUser"

@@ -30,7 +30,7 @@ func (c *Catalog) Rejoin(ctx context.Context, rows []kv.Pair) (aside []string, _
 		}
 		r := c.repo(info)
 		if err = r.exists(ctx, c.db); err == nil {
-			repos[r.id] = r
+			repos[r.id], err = r, r.mendUploads(ctx)
 		} else if errors.Is(err, ErrRepoNotFound) {
 			err = kv.Update(ctx, c.db, func(tx *kv.Txn) error { r.clearRows(tx); return nil })
 		}
@@ -57,6 +57,9 @@ func (c *Catalog) Rejoin(ctx context.Context, rows []kv.Pair) (aside []string, _
 
 func (r *Repo) rejoin(ctx context.Context, name string, row []byte) (aside string, _ error) {
 	old, err := decodeBranch(name, row)
+	if err == nil {
+		err = r.mendStage(ctx, name, old.tree)
+	}
 	if err != nil {
 		return "", err
 	}

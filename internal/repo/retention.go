@@ -56,10 +56,11 @@ type IdleBranch struct {
 }
 
 // ExpireBranches deletes the branches whose lifetime has passed, unless it is a dry run,
-// and tells deleted of each. A hidden branch never expires, nor does one with an upload.
+// and tells deleted of each. A hidden branch never expires, nor does one with an upload
+// or one of a read-only repository.
 func (r *Repo) ExpireBranches(ctx context.Context, now time.Time, dryRun bool, deleted func(IdleBranch)) error {
 	rules, err := r.Retention(ctx)
-	if err != nil || len(rules.Idle) == 0 {
+	if err != nil || len(rules.Idle) == 0 || r.ReadOnly {
 		return err
 	}
 	rows := keyspace.Branches.Prefix(r.id[:])

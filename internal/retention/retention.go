@@ -72,6 +72,16 @@ func (r Rules) IsNone() bool {
 	return r.Default == Forever && len(r.Branches)+len(r.Prefixes)+len(r.Idle) == 0
 }
 
+func (r Rules) String() string {
+	all := []string{"default " + r.Default.String()}
+	for i, rules := range [][]Rule{r.Branches, r.Prefixes, r.Idle} {
+		for _, rule := range rules {
+			all = append(all, fmt.Sprintf("%s %q %s", []string{"branch", "prefix", "idle"}[i], rule.Match, rule.Days))
+		}
+	}
+	return strings.Join(all, ", ")
+}
+
 var branchPattern = regexp.MustCompile(`^[\w*?][-\w*?]*$`)
 
 func checkPattern(pattern string) error {

@@ -13,11 +13,14 @@ import (
 	"os/signal"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"varve.example/varve/internal/config"
+	"varve.example/varve/internal/gc"
 	"varve.example/varve/internal/server"
+	"varve.example/varve/internal/usertime"
 )
 
 // Commands returns 'varve serve', 'varve recover' and 'varve backup'.
@@ -27,6 +30,7 @@ func Commands(version string) []*cobra.Command {
 
 func serveCommand(version string) *cobra.Command {
 	c, presign := server.Config{Version: version, AuditSize: server.DefaultAuditSize, CacheSize: server.DefaultCacheSize}, true
+	c.Collection = gc.Settings{Every: 24 * time.Hour, Grace: gc.DefaultGrace, UploadLifetime: gc.DefaultUploadLifetime}
 	cmd := &cobra.Command{
 		Use:   "serve",
 		Short: "Run the server",
@@ -45,8 +49,8 @@ for --oidc-client-id is read from VARVE_OIDC_CLIENT_SECRET.`,
   varve serve --import-from /srv/lake --oidc-issuer https://id.example.com --oidc-client-id varve \
     --oidc-group data-eng=Developers --oidc-group '*=Viewers'`,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if c.NoPresign = !presign; c.AuditSize == 0 {
-				return errors.New("--audit-size must be above zero")
+			if c.NoPresign = !presign; c.AuditSize == 0 || c.Collection.UploadLifetime == 0 {
+				return errors.New("--audit-size and --upload-lifetime must be above zero")
 			}
 			return serve(cmd, c)
 		},
@@ -63,6 +67,9 @@ for --oidc-client-id is read from VARVE_OIDC_CLIENT_SECRET.`,
 	f.StringArrayVar(&c.NamespaceAllow, "namespace-allow", nil, "let a repository keep its data under this `URL` instead of in the store; repeatable")
 	f.StringVar(&c.DefaultLayout, "default-layout", "packed", "the `LAYOUT` of a repository that is created without one: packed or plain")
 	f.Var((*size)(&c.CacheSize), "cache-size", "keep this `SIZE` of a cloud's data in the data folder; 0 for none")
+	f.Var((*usertime.Duration)(&c.Collection.Every), "gc-interval", "collect each repository once in this `DURATION`; 0 for never")
+	f.Var((*usertime.Duration)(&c.Collection.Grace), "gc-grace", "keep what a collection has condemned for this `DURATION`")
+	f.Var((*usertime.Duration)(&c.Collection.UploadLifetime), "upload-lifetime", "let a collection abort a multipart upload that has had no part for this `DURATION`")
 	f.BoolVar(&c.ResetAdmin, "reset-admin", false, "create the administrator again, with new keys in place of the old, and restore the group Admins")
 	f.StringVar(&c.Admin, "admin-user", "admin", "the `NAME` of the administrator that a start creates")
 	f.Var((*size)(&c.AuditSize), "audit-size", "keep this `SIZE` of the audit log, such as 200MiB")

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"varve.example/varve/internal/call"
+	"varve.example/varve/internal/gc"
 	"varve.example/varve/internal/oidc"
 	"varve.example/varve/internal/repo"
 )
@@ -35,6 +36,7 @@ type Config struct {
 	// NamespaceAllow has the places in which a repository may keep its data instead.
 	NamespaceAllow []string
 	DefaultLayout  string
+	Collection     gc.Settings
 
 	Listen          string   // host:port; port 0 picks a free one
 	TLSCert, TLSKey string   // PEM files; both or neither
@@ -86,5 +88,5 @@ func (c *Config) normalize() error {
 	case c.AuditSize < 0:
 		return errors.New("--audit-size cannot be negative")
 	}
-	return nil
+	return gc.CheckGrace(c.Collection.Grace)
 }

@@ -83,7 +83,7 @@ func Start(ctx context.Context, c Config) (*Server, error) {
 		return nil, errors.Join(err, s.listener.Close(), s.lake.Close())
 	}
 	s.audit = audit.NewLog(s.lake.DB, c.Log)
-	parts.Catalog, parts.Audit, parts.Backup = s.lake.Catalog, s.audit, s.lake.Backup
+	parts.Catalog, parts.Collector, parts.Audit, parts.Backup = s.lake.Catalog, s.lake.Collector, s.audit, s.lake.Backup
 	s.service = service.New(parts)
 	m := newMetrics(s.lake, c.Version)
 	s.http = &http.Server{

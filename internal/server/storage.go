@@ -36,7 +36,7 @@ func (c *Config) storeFolder() string {
 
 // lakeConfig turns the settings into a database, a bucket and the places beside them.
 func (c *Config) lakeConfig(ctx context.Context) (l lake.Config, err error) {
-	l = lake.Config{FS: vfs.Default, Path: c.Data, Log: c.Log}
+	l = lake.Config{FS: vfs.Default, Path: c.Data, Collection: c.Collection, Log: c.Log}
 	switch dir := c.storeFolder(); {
 	case dir == "":
 		var site bucket.Site
@@ -103,7 +103,7 @@ func openSites(ctx context.Context, texts []string, store *bucket.Place) (sites 
 
 func (c *Config) importPlaces(ctx context.Context, store *bucket.Place) (*source.Places, error) {
 	// The data folder's parts are named too, as each may be a link or a mount from elsewhere.
-	own := []string{c.Data, filepath.Join(c.Data, "kv"), filepath.Join(c.Data, "cache"), c.storeFolder(), secretPath(c.Data), c.TLSKey}
+	own := []string{c.Data, filepath.Join(c.Data, "kv"), filepath.Join(c.Data, "cache"), filepath.Join(c.Data, "scratch"), c.storeFolder(), secretPath(c.Data), c.TLSKey}
 	var folders, prefixes []string
 	for _, text := range c.ImportFrom {
 		if bucket.IsPlace(text) {

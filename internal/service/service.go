@@ -15,15 +15,17 @@ import (
 	"varve.example/varve/internal/call"
 	"varve.example/varve/internal/codec"
 	"varve.example/varve/internal/fault"
+	"varve.example/varve/internal/gc"
 	"varve.example/varve/internal/oidc"
 	"varve.example/varve/internal/repo"
 )
 
 // Config is what a Service is made of.
 type Config struct {
-	Catalog *repo.Catalog
-	Users   *auth.Directory
-	Audit   *audit.Log
+	Catalog   *repo.Catalog
+	Collector *gc.Collector
+	Users     *auth.Directory
+	Audit     *audit.Log
 	// Backup writes a backup of the whole server.
 	Backup func(context.Context, io.Writer) error
 	// Layout is that of a repository which is created without one.

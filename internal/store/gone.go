@@ -65,13 +65,10 @@ func (c Collection) Erase(ctx context.Context, ids []digest.ID, e Epitaph, with 
 	})
 }
 
-// Bury gives an epitaph to a content that has no row, and reports whether it did.
-func (s Store) Bury(ctx context.Context, id digest.ID, e Epitaph) (buried bool, _ error) {
+// Bury gives an epitaph to a content that has no row.
+func (s Store) Bury(ctx context.Context, id digest.ID, e Epitaph) error {
 	key := s.key(keyspace.Manifests, id[:])
-	if row, err := s.db.Get(ctx, key); row != nil || err != nil {
-		return false, err
-	}
-	return true, kv.Swap(ctx, s.db, func(tx *kv.Txn) error {
+	return kv.Swap(ctx, s.db, func(tx *kv.Txn) error {
 		row, err := tx.Get(ctx, key)
 		if row == nil {
 			tx.Put(key, location{gone: &e}.encode())

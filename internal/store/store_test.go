@@ -349,7 +349,9 @@ func TestCollectionSparesWhatWritersRelyOn(t *testing.T) {
 	check.Equal(t, condemns(run, dead), false) // stamped in the epoch
 
 	item := Item{ContentKind, dead.ID}
-	removes := func(c Collection) bool { return len(check.Value(c.Remove(ctx, []Removal{{Item: item}}, marks{}))(t)) > 0 }
+	removes := func(c Collection) bool {
+		return len(check.Value(c.Remove(ctx, []Removal{{Item: item}}, marks{}))(t)) > 0
+	}
 	check.OK(t, run.Judge(ctx, []Sentence{{Item: item}}, nil))
 	check.Equal(t, removes(run), false) // condemned by itself
 	run = begin()

@@ -1,0 +1,334 @@
+package gc
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"time"
+
+	"varve.example/varve/internal/bucket"
+	"varve.example/varve/internal/codec"
+	"varve.example/varve/internal/digest"
+	"varve.example/varve/internal/repo"
+	"varve.example/varve/internal/scratch"
+	"varve.example/varve/internal/store"
+	"varve.example/varve/internal/tree"
+)
+
+// Stats is the sizes of a repository, in bytes.
+type Stats struct {
+	// Logical is what plain copies would take: one of each branch's head, with its
+	// uncommitted files, and one of each other version that can still be read.
+	Logical int64
+	// Stored is what the bucket holds, and what is on its way there.
+	Stored int64
+	// Imported is the files that lie outside the store, which neither of those counts.
+	Imported int64
+	Commits  int64 // that a ref leads to
+	// Branches has those first whose deletion would free most.
+	Branches Listed[BranchStats]
+}
+
+// BranchStats is the sizes of a branch.
+type BranchStats struct {
+	Name         string
+	Files, Bytes int64 // with its uncommitted changes
+	// Frees is the stored bytes that no other branch or tag needs.
+	Frees int64
+}
+
+// The tables of a measurement, beside usageTable and visitedTable.
+const (
+	claimTable  = 'C' // item, owner, the kind of claim: the size of its file
+	ownerTable  = 'O' // item: its owner, and the size of its file if no branch has that now
+	volumeTable = 'Z' // id of a node
+)
+
+// The kinds of claim.
+const (
+	inHistory = iota
+	onBranch
+	asImported
+)
+
+// measurement finds the owner of each stored byte: the one branch that needs it, if there is one.
+type measurement struct {
+	repo     *repo.Repo
+	census   *census
+	m        *scratch.Map
+	meter    *meter
+	branches map[int64]*BranchStats // by their numbers
+	out      *Stats
+}
+
+// Measure returns the sizes of a repository.
+func (c *Collector) Measure(ctx context.Context, r *repo.Repo, watch func(Progress)) (out *Stats, err error) {
+	progress := &meter{watch: watch}
+	err = c.inspect(ctx, r, progress, func(census *census, rows *scratch.Map) (bool, error) {
+		out = &Stats{}
+		m := &measurement{r, census, rows, progress, map[int64]*BranchStats{}, out}
+		progress.begin("", "reading refs and commits")
+		if err := census.take(ctx, c.Catalog); err != nil {
+			return false, err
+		}
+		return true, steps(ctx, m.claimAll, m.findOwners, m.weighRows, m.weighObjects, m.weighPacks, m.rank)
+	})
+	return out, err
+}
+
+// volume is what a tree holds.
+type volume struct{ files, bytes, imported int64 }
+
+func (v *volume) add(e *repo.Entry, times int64) {
+	if e == nil {
+		return
+	}
+	if v.files, v.bytes = v.files+times, v.bytes+times*e.Size; e.IsImported() {
+		v.imported += times * e.Size
+	}
+}
+
+func (m *measurement) volumeOf(ctx context.Context, id digest.ID) (sum volume, _ error) {
+	known, err := m.m.Get(key(volumeTable, id[:]))
+	if v := codec.NewReader(known); known != nil || err != nil {
+		return volume{v.Uint(), v.Uint(), v.Uint()}, err
+	}
+	entries, children, err := tree.Inspect(ctx, m.census.store, id)
+	for i := 0; i < len(entries) && err == nil; i++ {
+		var e *repo.Entry
+		e, err = repo.DecodeEntry(entries[i])
+		sum.add(e, 1)
+	}
+	for i := 0; i < len(children) && err == nil; i++ {
+		var v volume
+		v, err = m.volumeOf(ctx, children[i].ID)
+		sum = volume{sum.files + v.files, sum.bytes + v.bytes, sum.imported + v.imported}
+	}
+	var w codec.Writer
+	w.Uint(sum.files)
+	w.Uint(sum.bytes)
+	w.Uint(sum.imported)
+	m.m.Set(key(volumeTable, id[:]), w)
+	return sum, err
+}
+
+func (m *measurement) addBranch(ctx context.Context, b ref) error {
+	now, err := m.volumeOf(ctx, b.committed)
+	copied := now
+	for p, more := (repo.Page{Limit: MaxListed}), err == nil; more; {
+		var changes []repo.Change
+		changes, more, err = m.repo.Status(ctx, b.Name, p)
+		for _, c := range changes {
+			now.add(c.Left, -1)
+			now.add(c.Right, 1)
+			copied.add(c.Right, 1)
+			p.After = c.Path
+		}
+	}
+	if errors.Is(err, repo.ErrBranchNotFound) { // it has just been deleted
+		return nil
+	}
+	m.branches[b.number] = &BranchStats{Name: b.Name, Files: now.files, Bytes: now.bytes}
+	m.out.Logical += copied.bytes - copied.imported
+	return err
+}
+
+func (m *measurement) claim(it store.Item, owner int64, kind byte, size int64) {
+	if !it.ID.IsZero() {
+		m.m.Set(key(claimTable, it.Key(), ordered(owner), []byte{kind}), sized(size))
+	}
+}
+
+func (m *measurement) claimObject(o repo.Object, owner int64, kind byte) {
+	if o.IsImported() {
+		kind = asImported
+	}
+	_, sums := o.Contents()
+	m.claim(content(o.Grave()), owner, kind, o.Size)
+	m.claim(content(sums), owner, inHistory, 0)
+}
+
+// claimTree enters a node for its first owner, and again if it turns out to be shared.
+func (m *measurement) claimTree(ctx context.Context, root digest.ID, owner int64, kind byte) error {
+	enter := func(id digest.ID) (bool, error) {
+		known, err := m.m.Get(key(visitedTable, id[:]))
+		before := codec.NewReader(known).Int()
+		if joinOwners(before, owner) == before {
+			return false, err
+		}
+		m.m.Set(key(visitedTable, id[:]), sized(joinOwners(before, owner)))
+		m.claim(node(id), owner, inHistory, 0)
+		return true, err
+	}
+	visit := func(o repo.Object) error { m.claimObject(o, owner, kind); return nil }
+	return walker{store: m.census.store, meter: m.meter, enter: enter, visit: visit}.walk(ctx, root)
+}
+
+// claimAll takes the branches first, so that a node which is passed over later has had their claim.
+func (m *measurement) claimAll(ctx context.Context) error {
+	m.meter.begin("", "reading trees")
+	err := m.census.eachRef(ctx, func(b ref) error {
+		if b.tag {
+			return nil
+		}
+		err := cmp.Or(m.claimTree(ctx, b.committed, b.number, onBranch), m.claimTree(ctx, b.working, b.number, onBranch))
+		if err != nil || b.in.Name != m.repo.Name {
+			return err
+		}
+		return m.addBranch(ctx, b)
+	})
+	if err == nil {
+		err = m.census.eachLoose(ctx, func(l loose) error { m.claimObject(l.Object, l.owner, onBranch); return nil })
+	}
+	if err != nil {
+		return err
+	}
+	return m.census.eachCommit(ctx, func(k *commit) error {
+		if !k.reachable {
+			return nil
+		}
+		if k.in.Name == m.repo.Name {
+			m.out.Commits++
+		}
+		return m.claimTree(ctx, k.tree, k.owner, inHistory)
+	})
+}
+
+type ownership struct{ owner, older int64 }
+
+func (m *measurement) owned(it store.Item) (ownership, error) {
+	row, err := m.m.Get(key(ownerTable, it.Key()))
+	v := codec.NewReader(row)
+	return ownership{v.Int(), v.Int()}, err
+}
+
+func (m *measurement) own(it store.Item, o ownership) {
+	m.m.Set(key(ownerTable, it.Key()), append(sized(o.owner), sized(o.older)...))
+}
+
+func (m *measurement) findOwners(ctx context.Context) error {
+	m.meter.begin("", "sorting contents")
+	var last store.Item
+	var o ownership
+	var current bool
+	err := forRows(ctx, m.m, claimTable, func(key, v *codec.Reader) error {
+		it, owner, kind, size := store.ReadItem(key), readOrdered(key), key.Byte(), v.Int()
+		if it != last {
+			if last, o, current = it, (ownership{}), false; kind == asImported {
+				m.out.Imported += size
+			}
+		}
+		if o = (ownership{joinOwners(o.owner, owner), size}); current || kind != inHistory {
+			o.older, current = 0, true
+		}
+		m.own(it, o)
+		m.meter.add(1)
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	return forAll(m.census.store.Rows(ctx, store.ContentKind), func(row store.Row) error { return m.passOn(ctx, &row) })
+}
+
+// passOn makes the owner of a list one of its children's.
+func (m *measurement) passOn(ctx context.Context, list *store.Row) error {
+	if list == nil || list.Children == nil || list.Flaw != nil {
+		return nil
+	}
+	parent, err := m.owned(list.Item)
+	for i := 0; i < len(list.Children) && err == nil; i++ {
+		var o ownership
+		child := content(list.Children[i].ID)
+		if o, err = m.owned(child); err != nil || joinOwners(o.owner, parent.owner) == o.owner {
+			continue
+		}
+		m.own(child, ownership{joinOwners(o.owner, parent.owner), o.older})
+		var row *store.Row
+		if row, err = m.census.store.Row(ctx, child); err == nil {
+			err = m.passOn(ctx, row)
+		}
+	}
+	return err
+}
+
+// count adds an item that is there, and takes some bytes outside packs. It returns its owner.
+func (m *measurement) count(it store.Item, bytes int64) (int64, error) {
+	o, err := m.owned(it)
+	m.out.Logical, m.out.Stored = m.out.Logical+o.older, m.out.Stored+bytes
+	if b := m.branches[o.owner]; b != nil {
+		b.Frees += bytes
+	}
+	return o.owner, err
+}
+
+func (m *measurement) weighRows(ctx context.Context) error {
+	m.meter.begin("", "reading manifests")
+	visit := func(row store.Row) error {
+		if m.meter.add(1); row.Gone != nil {
+			return nil
+		}
+		if !row.Inline {
+			row.Size = 0
+		}
+		owner, err := m.count(row.Item, row.Size)
+		usage{m.m}.add(row.Extents, sized(owner))
+		return err
+	}
+	return cmp.Or(forAll(m.census.store.Rows(ctx, store.ContentKind), visit), forAll(m.census.store.Rows(ctx, store.NodeKind), visit))
+}
+
+func (m *measurement) weighObjects(ctx context.Context) error {
+	m.meter.begin("", "listing the bucket")
+	return list(ctx, m.census.store, m.meter, &Listed[string]{}, func(_ digest.Token, o bucket.Object) error {
+		m.out.Stored += o.Size
+		return nil
+	}, func(o bucket.Object, _ digest.Token, _ time.Time) error {
+		_, err := m.count(content(store.PlainID(o.Key)), o.Size)
+		return err
+	})
+}
+
+func (m *measurement) weighPacks(ctx context.Context) error {
+	m.meter.begin("", "measuring packs")
+	if err := (usage{m.m}).addPacks(ctx, m.census.store); err != nil {
+		return err
+	}
+	return usage{m.m}.each(ctx, 0, func(u used) error {
+		m.meter.add(1)
+		owners := map[int]int64{}
+		for _, use := range u.uses {
+			for ordinal := range use.ordinals {
+				owners[ordinal] = joinOwners(owners[ordinal], codec.NewReader(use.tag).Int())
+			}
+		}
+		sets := map[*BranchStats]chunkSet{}
+		for ordinal, owner := range owners {
+			if b := m.branches[owner]; b != nil && u.pack != nil {
+				set := sets[b]
+				set.add(use{Extent: store.Extent{First: ordinal, Count: 1}})
+				sets[b] = set
+			}
+		}
+		s := scale{store: m.census.store}
+		for b, set := range sets {
+			s.pack = *u.pack
+			bytes, err := s.weigh(ctx, set)
+			if b.Frees += bytes; err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+func (m *measurement) rank(context.Context) error {
+	for _, b := range slices.SortedFunc(maps.Values(m.branches), func(a, b *BranchStats) int {
+		return cmp.Or(cmp.Compare(b.Frees, a.Frees), cmp.Compare(a.Name, b.Name))
+	}) {
+		m.out.Branches.add(*b)
+	}
+	return nil
+}
