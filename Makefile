@@ -14,10 +14,10 @@ MINIO := $(TOOLS)/minio/bin/minio
 AZURITE := $(TOOLS)/azurite-$(AZURITE_VERSION)/node_modules/.bin/azurite-blob
 FAKE_GCS := $(TOOLS)/fake-gcs-server-$(FAKE_GCS_VERSION)/fake-gcs-server
 # The packages that run goroutines of their own, or are tested from several.
-CONCURRENT := $(addprefix ./internal/,api auth bucket/... client export flaky httpio kv/... lake repo s3 server store transfer)
+CONCURRENT := $(addprefix ./internal/,api auth bucket/... client export flaky gc httpio kv/... lake repo s3 server store transfer)
 WITH_TOOLS := PATH="$(TOOLS)/venv/bin:$(TOOLS)/conda/bin:$$PATH"
 
-.PHONY: build test race lint test-all emulators postgres fuzz bench bench-cloud clean
+.PHONY: build test race lint test-all emulators postgres fuzz bench bench-gc bench-cloud clean
 
 build:
 	go build -o bin/varve ./cmd/varve
@@ -37,6 +37,7 @@ lint: $(GOLANGCI) $(TOOLS)/venv/.done
 # The suites with real clients. PYTEST_ARGS selects among them, as in "-k spark".
 test-all: build emulators postgres $(TOOLS)/venv/.done $(TOOLS)/conda/.done $(TOOLS)/jars/.done
 	$(WITH_TOOLS) go test -tags clients ./internal/bucket/... ./internal/export ./internal/kv/... ./internal/repo ./internal/s3/... ./internal/server
+	$(WITH_TOOLS) go test -tags clients ./internal/lake -run PostgreSQL
 	$(WITH_TOOLS) go test -tags clients -count 1 ./test/cluster
 	$(WITH_TOOLS) pytest $(CLIENTS) $(PYTEST_ARGS)
 
@@ -55,6 +56,9 @@ fuzz:
 
 bench:
 	go test ./internal/repo -run '^$$' -bench Million -benchtime 1x
+
+bench-gc:
+	go test ./internal/gc -run '^$$' -bench . -benchtime 1x -timeout 2h
 
 bench-cloud: emulators postgres
 	go test -tags clients ./internal/lake -run '^$$' -bench . -benchtime 1x -timeout 30m

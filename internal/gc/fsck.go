@@ -116,11 +116,8 @@ func (c *Collector) inspect(ctx context.Context, r *repo.Repo, m *meter, job fun
 		sound, err := job(census, rows)
 		census.close()
 		rows.Close()
-		if sound && err == nil || err != nil && fault.KindOf(err) != fault.Damaged || c.Alone || attempt == 3 {
+		if sound && err == nil || err != nil && fault.KindOf(err) != fault.Damaged || attempt == 3 || !c.overlapped(ctx, before) {
 			return err
-		}
-		if after, statusErr := s.Status(ctx); statusErr != nil || !before.Running && after.Collected.Equal(before.Collected) {
-			return cmp.Or(statusErr, err)
 		}
 	}
 }

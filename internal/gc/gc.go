@@ -15,6 +15,7 @@ import (
 
 	"varve.example/varve/internal/codec"
 	"varve.example/varve/internal/digest"
+	"varve.example/varve/internal/fault"
 	"varve.example/varve/internal/keyspace"
 	"varve.example/varve/internal/kv"
 	"varve.example/varve/internal/repo"
@@ -124,6 +125,25 @@ func (c *Collector) lock(ctx context.Context, s store.Store, m *meter) (unlock f
 			return nil, ctx.Err()
 		}
 	}
+}
+
+// overlapped reports whether another server may have collected since a store had a status.
+func (c *Collector) overlapped(ctx context.Context, before store.Status) bool {
+	after, err := before.Store.Status(ctx)
+	return !c.Alone && (err != nil || before.Running || !after.Collected.Equal(before.Collected))
+}
+
+// look runs steps that read a store and are no collection themselves. What one of those
+// removes meanwhile must not pass for damage.
+func (c *Collector) look(ctx context.Context, s store.Store, all ...func(context.Context) error) error {
+	before, err := s.Status(ctx)
+	if err == nil {
+		err = steps(ctx, all...)
+	}
+	if fault.KindOf(err) == fault.Damaged && c.overlapped(ctx, before) {
+		return fault.New(fault.Conflict, "a collection on another server may have got in the way; try again after it, or after 'varve gc' (%s)", err.Error())
+	}
+	return err
 }
 
 // Progress is how far a job has come.

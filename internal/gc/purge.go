@@ -94,10 +94,7 @@ func (c *Collector) Purge(ctx context.Context, p Purge) (*Purged, error) {
 	s := &search{Purge: p, census: c.newCensus(p.Repo.Store()), m: c.Scratch.New(), meter: j.meter, out: &Purged{}}
 	defer s.census.close()
 	defer s.m.Close()
-	if err = s.census.take(ctx, c.Catalog); err == nil {
-		err = s.run(ctx)
-	}
-	switch {
+	switch err := c.look(ctx, p.Repo.Store(), func(ctx context.Context) error { return s.census.take(ctx, c.Catalog) }, s.run); {
 	case err != nil:
 		return nil, err
 	case p.DryRun:

@@ -46,7 +46,7 @@ func (r *run) do(ctx context.Context, all ...func(context.Context) error) (err e
 	defer r.m.Close()
 	r.census.absent = r.absent
 	if r.DryRun {
-		return steps(ctx, all...)
+		return r.look(ctx, r.store, all...)
 	}
 	if r.collection, err = r.store.BeginCollection(ctx, r.census.now); err == nil {
 		err = steps(ctx, all...)

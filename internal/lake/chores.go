@@ -6,7 +6,9 @@ import (
 	"errors"
 	"time"
 
+	"varve.example/varve/internal/bucket/disk"
 	"varve.example/varve/internal/journal"
+	"varve.example/varve/internal/store"
 )
 
 const (
@@ -49,8 +51,13 @@ func (l *Lake) repeat(ctx context.Context, every time.Duration, chore func()) {
 	})
 }
 
-func (l *Lake) sweep(ctx context.Context, leasesBefore time.Time) {
-	if err := errors.Join(l.stores.Sweep(ctx, leasesBefore), l.Catalog.Sweep(ctx)); err != nil && ctx.Err() == nil {
+// sweep clears up after the writers that count as dead at a time.
+func (l *Lake) sweep(ctx context.Context, now time.Time) {
+	err := errors.Join(l.stores.Sweep(ctx, now), l.Catalog.Sweep(ctx))
+	if local, ok := l.stores.Homes().Own.(*disk.Bucket); ok {
+		err = errors.Join(err, local.RemoveUnfinished(now.Add(-store.LeaseLifetime)))
+	}
+	if err != nil && ctx.Err() == nil {
 		l.log.Warn("could not clear up after interrupted uploads", "error", err)
 	}
 }

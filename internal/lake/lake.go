@@ -121,7 +121,7 @@ func (c Config) Open(ctx context.Context) (_ *Lake, err error) {
 	if err := c.check(ctx, l, db); err != nil {
 		return nil, errors.Join(err, db.Close())
 	}
-	if c.Shared == nil { // every lease is of an earlier process, so none needs to be waited for
+	if c.Shared == nil { // every writer is of an earlier process, so none needs to be waited for
 		l.sweep(ctx, time.Now().AddDate(100, 0, 0))
 	}
 	if err := l.Collector.Scratch.Clean(); err != nil {
@@ -142,11 +142,8 @@ func (c Config) Open(ctx context.Context) (_ *Lake, err error) {
 // check makes sure that the two stores are fit for use, and belong together.
 func (c Config) check(ctx context.Context, l *Lake, db kv.Store) (err error) {
 	b := c.Homes.Own
-	switch local, isLocal := b.(*disk.Bucket); {
-	case !isLocal:
+	if _, isLocal := b.(*disk.Bucket); !isLocal {
 		err = bucket.Probe(ctx, b)
-	case c.Shared == nil: // the database's lock keeps out all other writers
-		err = local.RemoveUnfinished()
 	}
 	if err == nil {
 		err = bind(ctx, db, b)

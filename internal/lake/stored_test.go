@@ -2,8 +2,10 @@ package lake
 
 import (
 	"bytes"
+	"errors"
 	"flag"
 	"fmt"
+	"io"
 	"os"
 	"strings"
 	"testing"
@@ -15,8 +17,11 @@ import (
 	"varve.example/varve/internal/auth"
 	"varve.example/varve/internal/check"
 	"varve.example/varve/internal/digest"
+	"varve.example/varve/internal/fault"
+	"varve.example/varve/internal/gc"
 	"varve.example/varve/internal/policy"
 	"varve.example/varve/internal/repo"
+	"varve.example/varve/internal/retention"
 )
 
 // testdata has a data folder of each format version, which every later release
@@ -31,6 +36,10 @@ var (
 	storedSum  = repo.Checksum{Algorithm: "CRC32", Sum: []byte{1, 2, 3, 4}}
 	storedPart = bytes.Repeat([]byte("a line that compresses well\n"), 200_000)
 
+	storedRules = retention.Rules{
+		Default: retention.Forever, Branches: []retention.Rule{{Match: "tmp-*", Days: 7}},
+		Prefixes: []retention.Rule{{Match: "tmp/", Days: 0}}, Idle: []retention.Rule{{Match: "dev", Days: retention.MaxDays}},
+	}
 	storedOldID      = digest.Of([]byte("another server's"))
 	storedSecret     = check.Noise(2, auth.SecretSize)
 	storedEvent      = audit.Event{Operation: "set-up", Repository: "r", Ref: "b", Targets: []string{"a", "b"}, Detail: "d"}
@@ -70,6 +79,14 @@ func writeStored(t *testing.T, fs vfs.FS) {
 	check.OK(t, r.Adopt(ctx, repo.Record{ID: storedOldID, Branch: "old", Note: repo.Note{Committer: "ana", Time: time.Unix(1, 0)}}))
 	check.OK(t, r.EditMetadata(ctx, map[string]string{"owner": "data"}, nil))
 
+	// A purge leaves an epitaph and a repacked pack, and a collection a sentence.
+	check.Value(r.EditRetention(ctx, func(r *retention.Rules) error { *r = storedRules; return nil }))(t)
+	check.OK(t, errors.Join(put(r, "old", "purged", []byte("secret")), put(r, "old", "beside", []byte("public")), l.Ship(ctx)))
+	check.Value(r.Commit(ctx, "old", repo.Note{}))(t)
+	check.Value(l.Collector.Purge(ctx, gc.Purge{Repo: r, Path: "purged"}))(t)
+	check.OK(t, errors.Join(put(r, "old", "dropped", []byte("dropped")), r.Reset(ctx, "old", "")))
+	check.Value(l.Collector.Collect(ctx, gc.Options{}))(t)
+
 	// What only the database has: access, the audit log, uncommitted changes and an unfinished upload.
 	users := check.Value(auth.NewDirectory(l.DB, storedSecret))(t)
 	check.OK(t, users.SetUp(audit.With(ctx, storedEvent), "admin", auth.Key{ID: "key", Secret: "secret"}))
@@ -93,6 +110,8 @@ func readStored(t *testing.T, r *repo.Repo) {
 	check.Equal(t, check.Value(r.Resolve(ctx, storedOldID.String()))(t).Committer, "ana")
 	check.Equal(t, r.Address(check.Value(r.Stat(ctx, "old@", "lost"))(t)), repo.ExpiredAddress)
 	check.Equal(t, r.Metadata, map[string]string{"owner": "data"})
+	check.Equal(t, check.Value(r.Retention(ctx))(t), storedRules)
+	check.Kind(t, r.Read(ctx, io.Discard, repo.Object{Entry: check.Value(r.Stat(ctx, "old", "purged"))(t)}, 0, 1), fault.Gone, "by a purge")
 
 	// The same bytes still come to the same content.
 	check.OK(t, put(r, "main", "noise", []byte(storedFiles()["noise"])))
@@ -134,6 +153,8 @@ func TestFoldersOfEveryFormatOpenWhole(t *testing.T) {
 		l, r := open(t, folder(load(), byHand))
 		readStored(t, r)
 		readStoredAccess(t, l)
+		check.Equal(t, check.Value(l.Collector.Collect(ctx, gc.Options{DryRun: true, Grace: new(time.Duration)}))(t).Outcomes[0].Removed.Bytes, int64(len("dropped")))
+		check.Equal(t, check.Value(l.Collector.Check(ctx, gc.Check{Repo: r, Data: true}))(t).Sound(), true)
 		want := storedFiles()
 		delete(want, "noise")
 		want["staged"] = "x"

@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -154,6 +155,9 @@ func (c Collection) Repack(ctx context.Context, survivors []Survivor) (moved []b
 		*row = written
 		return free && v.Damage == nil
 	})
+	if errors.Is(err, ErrSuperseded) { // perhaps by a purge of these very bytes
+		s.RemoveObjects(ctx, []string{packObjectName(object)})
+	}
 	return moved, size, err
 }
 

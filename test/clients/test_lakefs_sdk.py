@@ -4,7 +4,9 @@ import re
 
 import lakefs_sdk as m
 import pytest
+from botocore.exceptions import ClientError
 
+from harness import BINARY, run
 from lakefs_harness import changes, commit, md5, read, refused
 
 
@@ -174,3 +176,29 @@ def test_a_cancelled_import_commits_nothing(sdk, repo, main, imports):
 def test_what_is_not_offered_says_so(sdk, repo, call):
     with refused(501, "message"):
         call(sdk, repo.id)
+
+
+def test_gc_rules(lakefs_server, sdk, repo, main):
+    api, r = sdk.repositories_api, repo.id
+    with refused(404):
+        api.get_gc_rules(r)
+    branches = [m.GarbageCollectionRule(branch_id="main", retention_days=0)]
+    rules = m.GarbageCollectionRules(default_retention_days=21, branches=branches)
+    sdk.internal_api.set_garbage_collection_rules_preflight(r)
+    api.set_gc_rules(r, rules)
+    assert api.get_gc_rules(r) == rules
+
+    old = commit(main, "First", a="1")
+    commit(main, "Second", a="2")
+    for _ in range(2):
+        run(BINARY, "gc", r, "--grace", "0s", "--yes", env=lakefs_server.env)
+    with refused(410, "retention of 0 days for the branch main"):
+        sdk.objects_api.get_object(r, old.id, "a")
+    with pytest.raises(ClientError, match="retention of 0 days") as caught:
+        lakefs_server.s3().get_object(Bucket=r, Key=f"{old.id}/a")
+    assert caught.value.response["ResponseMetadata"]["HTTPStatusCode"] == 410
+    assert read(main, "a") == b"2"
+
+    api.delete_gc_rules(r)
+    with refused(404):
+        api.get_gc_rules(r)

@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import json
 import re
 import urllib.error
 
@@ -10,7 +11,7 @@ import lakefs_sdk as m
 import pytest
 from lakefs_spec import LakeFSFileSystem
 
-from harness import KEY, MIB, SECRET, Lake, Server
+from harness import BINARY, KEY, MIB, SECRET, Lake, Server, run
 from lakefs_harness import client_of, fetch, md5, noise, read, refused
 from minio_harness import BUCKET, MinIO
 
@@ -150,3 +151,24 @@ def test_a_link_must_describe_what_is_in_the_bucket(minio, sdk, repo, main):
     with pytest.raises(urllib.error.HTTPError):
         put(main.object("a").stat(pre_sign=True).physical_address, b"a URL for reading cannot write")
     assert minio.read(place.physical_address) == b"123"
+
+
+def test_collection_purge_and_fsck_in_a_cloud(lakefs_server, minio, repo, main):
+    def varve(*words):
+        return json.loads(run(BINARY, *words, "--json", env=lakefs_server.env).stdout)
+
+    versions = [noise(size) for size in (1001, 1002, 1003)]
+    for data in versions:
+        main.object("a").upload(data)
+        main.commit("Load")
+    main.object("secret").upload(noise(1004))
+    varve("retention", "set", repo.id, "--days", "0")
+    repo.tag("v1").create("main~2")
+    for _ in range(2):
+        done = varve("gc", repo.id, "--grace", "0s", "--yes")["repositories"][0]
+    assert done["removed"]["size_bytes"] == 1002
+    varve("purge", f"varve://{repo.id}/main/secret", "--yes")
+    listed = minio.s3.list_objects_v2(Bucket=BUCKET)["Contents"]
+    assert sorted(o["Size"] for o in listed if 1001 <= o["Size"] <= 1004 and "/packs/" not in o["Key"]) == [1001, 1003]
+    assert [read(repo.tag("v1"), "a"), read(main, "a")] == [versions[0], versions[2]]
+    assert varve("fsck", repo.id, "--data")["sound"]

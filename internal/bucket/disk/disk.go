@@ -50,13 +50,19 @@ func Open(fsys vfs.FS, root string) (*Bucket, error) {
 	return &Bucket{fs: fsys, root: root, space: localfs.NewGuard(fsys, root, Reserve), lastSpace: localfs.NewGuard(fsys, root, lastReserve)}, nil
 }
 
-// RemoveUnfinished removes whatever a crash left half written. Nobody may be
-// writing to the folder.
-func (b *Bucket) RemoveUnfinished() error {
+// RemoveUnfinished removes the half-written objects that have had no byte since a time.
+func (b *Bucket) RemoveUnfinished(before time.Time) error {
 	dir := b.fs.PathJoin(b.root, partialDir)
 	names, err := b.fs.List(dir)
 	for i := 0; err == nil && i < len(names); i++ {
-		err = b.fs.Remove(b.fs.PathJoin(dir, names[i]))
+		path := b.fs.PathJoin(dir, names[i])
+		var info fs.FileInfo
+		if info, err = b.fs.Stat(path); err == nil && info.ModTime().Before(before) {
+			err = b.fs.Remove(path)
+		}
+		if missing(err) {
+			err = nil
+		}
 	}
 	return err
 }
@@ -236,12 +242,13 @@ func (b *Bucket) Delete(_ context.Context, key string) error {
 	if err != nil {
 		return err
 	}
-	if err := b.fs.Remove(path); missing(err) {
-		return nil
-	} else if err != nil {
-		return err
+	if err = b.fs.Remove(path); err == nil {
+		err = localfs.SyncDir(b.fs, b.fs.PathDir(path))
 	}
-	return localfs.SyncDir(b.fs, b.fs.PathDir(path))
+	if missing(err) {
+		return nil
+	}
+	return err
 }
 
 // Presign implements bucket.Bucket. No URL leads to a server's disk.

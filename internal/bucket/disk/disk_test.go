@@ -2,6 +2,7 @@ package disk_test
 
 import (
 	"testing"
+	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
@@ -35,7 +36,7 @@ func TestPowerLossKeepsWhatWasCommittedAndNothingElse(t *testing.T) {
 
 	fs = fs.CrashClone(vfs.CrashCloneCfg{})
 	b = check.Value(disk.Open(fs, "data/store"))(t)
-	check.OK(t, b.RemoveUnfinished())
+	check.OK(t, b.RemoveUnfinished(time.Now().Add(time.Hour)))
 	got := map[string]string{}
 	for o, err := range b.List(t.Context(), "") {
 		check.OK(t, err)
