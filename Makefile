@@ -49,10 +49,18 @@ postgres:
 	@command -v initdb >/dev/null || ls /usr/lib/postgresql/*/bin/initdb >/dev/null 2>&1 || \
 		{ $(AS_ROOT) apt-get update -qq && $(AS_ROOT) env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y postgresql; }
 
+# Every fuzz target in turn, up to the first that fails. FUZZFLAGS is for go test,
+# as in "-parallel 1". By default Go would spend up to a minute on minimizing one input.
 FUZZTIME ?= 30s
+FUZZPACKAGES ?= ./...
 fuzz:
-	go test ./internal/s3/sign -run '^$$' -fuzz FuzzSignature -fuzztime $(FUZZTIME)
-	go test ./internal/s3/sign -run '^$$' -fuzz FuzzChunkedBody -fuzztime $(FUZZTIME)
+	@set -e; packages=$$(go list $(FUZZPACKAGES)); for package in $$packages; do \
+		targets=$$(go test -list '^Fuzz' $$package) || { echo "$$targets"; exit 1; }; \
+		for target in $$(echo "$$targets" | grep '^Fuzz'); do \
+			echo "$$package $$target"; \
+			go test $$package -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 100x $(FUZZFLAGS); \
+		done; \
+	done
 
 bench:
 	go test ./internal/repo -run '^$$' -bench Million -benchtime 1x

@@ -18,6 +18,7 @@ import (
 	"varve.example/varve/internal/call"
 	"varve.example/varve/internal/codec"
 	"varve.example/varve/internal/digest"
+	"varve.example/varve/internal/fault"
 	"varve.example/varve/internal/keyspace"
 	"varve.example/varve/internal/kv"
 )
@@ -115,13 +116,21 @@ func clip(text string) string {
 }
 
 func decode(row kv.Pair) (e Event, _ error) {
+	if len(row.Key) != 2+positionSize || row.Key[2] > math.MaxInt8 {
+		return e, fault.New(fault.Damaged, "the key %x in the audit log is damaged", row.Key)
+	}
 	e.Refused = row.Key[1] == refusals
 	e.Time = time.UnixMicro(math.MaxInt64 - int64(binary.BigEndian.Uint64(row.Key[2:]))).UTC()
 	r := codec.NewReader(row.Value)
 	for _, field := range []*string{&e.User, &e.KeyID, &e.Address, &e.Protocol, &e.RequestID, &e.Operation, &e.Repository, &e.Ref, &e.Detail} {
 		*field = r.Text()
 	}
-	for copy(e.Commit[:], r.Bytes()); r.More(); {
+	if commit := r.Bytes(); len(commit) == digest.Size {
+		e.Commit = digest.ID(commit)
+	} else if len(commit) > 0 {
+		r.Fail("its commit is no id")
+	}
+	for r.More() {
 		e.Targets = append(e.Targets, r.Text())
 	}
 	return e, r.Done("an event of the audit log")

@@ -1,6 +1,7 @@
 package audit
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -47,7 +48,11 @@ func (l *Log) trim(ctx context.Context, class byte, budget int64) error {
 	var known []stretch
 	r := codec.NewReader(row)
 	for r.More() {
-		known = append(known, stretch{r.Bytes(), r.Uint()})
+		s := stretch{r.Bytes(), r.Uint()}
+		if !bytes.HasPrefix(s.newest, events.Lo) { // dropping it would clear other rows
+			r.Fail("a stretch starts outside its class")
+		}
+		known = append(known, s)
 	}
 	if err := r.Done("the sizes of the audit log"); err != nil {
 		return err

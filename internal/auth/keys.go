@@ -54,7 +54,16 @@ type storedKey struct {
 	sealed []byte
 }
 
-func (k *storedKey) binding() []byte { return []byte(k.ID + "\x00" + k.user) }
+func (k storedKey) binding() []byte { return []byte(k.ID + "\x00" + k.user) }
+
+func (k storedKey) encode() []byte {
+	var w codec.Writer
+	w.Token(k.token)
+	w.Text(k.user)
+	w.Time(k.Created)
+	w.Bytes(k.sealed)
+	return w
+}
 
 var keys decoder[storedKey] = func(id string, row []byte) (k storedKey, _ error) {
 	r := codec.NewReader(row)
@@ -66,13 +75,9 @@ func (d *Directory) putKey(ctx context.Context, tx *kv.Txn, user string, key Key
 	if err := key.check(); err != nil {
 		return err
 	}
-	k := storedKey{Key: key, user: user}
-	var w codec.Writer
-	w.Token(digest.NewToken())
-	w.Text(user)
-	w.Time(time.Now())
-	w.Bytes(d.cipher.Seal(nil, nil, []byte(key.Secret), k.binding()))
-	return Keys.Named(key.ID).insert(ctx, tx, w)
+	k := storedKey{Key: Key{ID: key.ID, Created: time.Now()}, token: digest.NewToken(), user: user}
+	k.sealed = d.cipher.Seal(nil, nil, []byte(key.Secret), k.binding())
+	return Keys.Named(key.ID).insert(ctx, tx, k.encode())
 }
 
 // AddKey gives a user a key.

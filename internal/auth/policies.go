@@ -152,5 +152,8 @@ func rulesOf(ctx context.Context, from kv.Reader, user string) (_ *policy.Set, s
 		statements, size = append(statements, p.Statements...), size+4*len(p.encode())
 	}
 	rules, err := policy.Compile(user, statements)
-	return rules, size, err
+	if err != nil { // each was checked before it was stored
+		return nil, 0, fault.New(fault.Damaged, "a policy of user %.300s is damaged: %w", user, err)
+	}
+	return rules, size, nil
 }

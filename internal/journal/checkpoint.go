@@ -131,6 +131,9 @@ func (j *Journal) Position(ctx context.Context) (kv.Pair, error) {
 
 // Holds reports whether the journal in b reaches the value of a Position.
 func Holds(ctx context.Context, b bucket.Bucket, position []byte) (bool, error) {
+	if len(position) != 8 {
+		return false, fault.New(fault.Damaged, "the position in the journal is damaged: it has %d bytes", len(position))
+	}
 	last, err := lastNumber(ctx, b, segmentDir)
-	return len(position) == 8 && uint64(last) >= binary.BigEndian.Uint64(position), err
+	return uint64(last) >= binary.BigEndian.Uint64(position), err
 }

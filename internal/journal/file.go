@@ -189,7 +189,9 @@ func (f *file) decode(object io.Reader, name string, apply func(*kv.Batch) error
 	if err != nil || string(r.Raw(int64(len(magic)))) != magic || r.Uint() != f.number {
 		return damaged(errors.Join(err, errors.New("its header is wrong")))
 	}
-	f.attempt = r.Token()
+	if f.attempt = r.Token(); r.Failed() {
+		return damaged(r.Done("its header"))
+	}
 	for end := false; !end; {
 		var batch kv.Batch
 		if end, err = readBatch(in, &batch); err != nil {
@@ -215,7 +217,11 @@ func readBatch(in io.Reader, b *kv.Batch) (end bool, err error) {
 			return true, err
 		}
 		size += r.Len()
-		switch op, key, rest := r.Byte(), r.Bytes(), r.Rest(); op {
+		op, key, rest := r.Byte(), r.Bytes(), r.Rest()
+		if len(key) == 0 {
+			r.Fail("it has no key")
+		}
+		switch op {
 		case opPut:
 			b.Put(key, rest)
 		case opDelete:
@@ -240,7 +246,14 @@ func readRecord(in io.Reader) (*codec.Reader, error) {
 	if length > maxRecord {
 		return nil, errors.New("a record is too long")
 	}
-	record := make([]byte, length)
-	_, err := io.ReadFull(in, record)
-	return codec.NewReader(record), err
+	// The length is not checked yet, so memory grows with what arrives.
+	var record []byte
+	for have := 0; have < int(length); have = len(record) {
+		more := min(int(length)-have, max(have, 1<<20))
+		record = append(make([]byte, 0, have+more), record...)[:have+more]
+		if _, err := io.ReadFull(in, record[have:]); err != nil {
+			return nil, err
+		}
+	}
+	return codec.NewReader(record), nil
 }

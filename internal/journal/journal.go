@@ -208,6 +208,14 @@ type outbox struct {
 	keys   [][]byte // sorted, each once
 }
 
+func readKey(r *codec.Reader) []byte {
+	key := r.Bytes()
+	if !keyspace.Journaled(key) {
+		r.Fail("it has a key that is not journaled")
+	}
+	return key
+}
+
 func readOutbox(ctx context.Context, snap kv.Reader) (o outbox, err error) {
 	for row, err := range snap.Scan(ctx, keyspace.Outbox.Prefix()) {
 		if err != nil {
@@ -216,10 +224,10 @@ func readOutbox(ctx context.Context, snap kv.Reader) (o outbox, err error) {
 		r := codec.NewReader(row.Value)
 		o.rows, o.weight = append(o.rows, row.Key), o.weight+r.Uint()
 		for range r.Count() {
-			o.clears = append(o.clears, kv.Range{Lo: r.Bytes(), Hi: r.Bytes()})
+			o.clears = append(o.clears, kv.Range{Lo: readKey(r), Hi: r.Bytes()})
 		}
 		for r.More() {
-			o.keys = append(o.keys, r.Bytes())
+			o.keys = append(o.keys, readKey(r))
 		}
 		if err := r.Done("an outbox row"); err != nil {
 			return outbox{}, err

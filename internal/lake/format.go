@@ -28,6 +28,11 @@ type marker struct {
 	Lake   string `json:"lake"` // random; tells this pair of stores from others
 }
 
+func (m *marker) encode() []byte {
+	data, _ := json.Marshal(m) // a number and a string cannot fail
+	return append(data, '\n')
+}
+
 func checkVersion(where string, version int64) error {
 	if version > FormatVersion {
 		return fault.New(fault.Unsupported, "its %s has format version %d, and this release of Varve reads up to %d; upgrade Varve", where, version, FormatVersion)
@@ -78,6 +83,10 @@ func decodeFormat(stored []byte) (*formatRow, error) {
 	if err := checkVersion("database", row.Format); err != nil {
 		return nil, err
 	}
+	// writeFormat would conflict for ever with a row that it cannot encode again.
+	if row.Format < 1 || row.Lake == "" || !bytes.Equal(row.encode(), stored) {
+		r.Fail("no release writes such a row")
+	}
 	return row, r.Done("the database's format row")
 }
 
@@ -119,8 +128,7 @@ func bind(ctx context.Context, db kv.Store, b bucket.Bucket) error {
 		case m == nil && row.bound:
 			return fmt.Errorf("its database is in use but its store has no %s; is --store wrong, or its folder not mounted?", markerKey)
 		case m == nil:
-			data, _ := json.Marshal(row.marker) // a number and a string cannot fail
-			err = bucket.Put(ctx, b, markerKey, append(data, '\n'), bucket.IfAbsent)
+			err = bucket.Put(ctx, b, markerKey, row.marker.encode(), bucket.IfAbsent)
 		case m.Lake != row.Lake:
 			return errors.New("its database and its store come from different installations")
 		case !row.bound:

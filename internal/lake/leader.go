@@ -29,10 +29,7 @@ const (
 // spares work, so two who both believe that they lead do no harm.
 //
 // The leader rewrites one row at each beat, and the others take over once they have
-// seen it stand still. No two clocks are ever compared. The row also tells them how
-// shipping is going:
-//
-//	token of the server | uint beat | uint backlog | fenced (1 byte) | bytes trouble
+// seen it stand still. No two clocks are ever compared.
 type leader struct {
 	db      kv.Store
 	journal *journal.Journal
@@ -46,6 +43,32 @@ type leader struct {
 	seen           []byte
 	seenSince      time.Time
 	leading        bool
+}
+
+// leaderRow also tells the other servers how shipping is going:
+//
+//	token of the server | uint beat | uint backlog | fenced (1 byte) | bytes trouble
+type leaderRow struct {
+	server        digest.Token
+	beat, backlog int64
+	fenced        bool
+	trouble       string
+}
+
+func (row leaderRow) encode() []byte {
+	var w codec.Writer
+	w.Token(row.server)
+	w.Uint(row.beat)
+	w.Uint(row.backlog)
+	w.Bool(row.fenced)
+	w.Text(row.trouble)
+	return w
+}
+
+func decodeLeader(stored []byte) (leaderRow, error) {
+	r := codec.NewReader(stored)
+	row := leaderRow{r.Token(), r.Uint(), r.Uint(), r.Bool(), r.Text()}
+	return row, r.Done("the leader's row")
 }
 
 func newLeader(db kv.Store, j *journal.Journal, every time.Duration, log *slog.Logger) *leader {
@@ -92,16 +115,11 @@ func (l *leader) beat(ctx context.Context) {
 		return
 	}
 	l.beats++
-	var w codec.Writer
-	w.Token(l.id)
-	w.Uint(l.beats)
-	w.Uint(max(status.Backlog, 0))
-	if w.Bool(fenced); status.Trouble != nil {
-		w.Text(fmt.Sprintf("%.500s", status.Trouble))
-	} else {
-		w.Text("")
+	next := leaderRow{server: l.id, beat: l.beats, backlog: max(status.Backlog, 0), fenced: fenced}
+	if status.Trouble != nil {
+		next.trouble = fmt.Sprintf("%.500s", status.Trouble)
 	}
-	if l.replace(ctx, row, w) {
+	if l.replace(ctx, row, next.encode()) {
 		until := start.Add(lease)
 		if l.until.Store(&until); !l.leading {
 			l.log.Info("this server now ships to the bucket and does the background work")
@@ -115,18 +133,20 @@ func (l *leader) replace(ctx context.Context, old, row []byte) bool {
 	return l.db.Apply(ctx, &kv.Batch{Checks: []kv.Pair{{Key: key, Value: old}}, Writes: []kv.Pair{{Key: key, Value: row}}}) == nil
 }
 
-func (l *leader) follow(row []byte) {
+func (l *leader) follow(stored []byte) {
 	l.until.Store(&time.Time{})
 	l.leading, l.failing = false, 0
-	r := codec.NewReader(row)
-	_, _, backlog, fenced, text := r.Token(), r.Uint(), r.Uint(), r.Bool(), r.Text()
-	var trouble error
-	if fenced {
-		trouble = journal.ErrFenced
-	} else if text != "" {
-		trouble = fault.New(fault.Unavailable, "%s", text)
+	row, err := decodeLeader(stored)
+	if err != nil { // it says nothing of shipping, and is replaced once it has stood still
+		return
 	}
-	l.journal.Follow(backlog, trouble)
+	var trouble error
+	if row.fenced {
+		trouble = journal.ErrFenced
+	} else if row.trouble != "" {
+		trouble = fault.New(fault.Unavailable, "%s", row.trouble)
+	}
+	l.journal.Follow(row.backlog, trouble)
 }
 
 // resign lets another server take over at once.

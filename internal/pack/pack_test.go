@@ -13,7 +13,7 @@ var storeToken, packToken = digest.Token{1}, digest.Token{2}
 
 var sample = [][]byte{[]byte("tiny"), bytes.Repeat([]byte("id,name,city\n"), 400), check.Noise(1, 700)}
 
-func build(t *testing.T) (object []byte, footer int64) {
+func build(t check.T) (object []byte, footer int64) {
 	var out bytes.Buffer
 	w := NewWriter(storeToken, packToken, &out)
 	for range 2 { // the second round adds nothing

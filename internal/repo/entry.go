@@ -201,19 +201,27 @@ func decodeEntry(path string, value []byte) (*Entry, error) {
 	}
 	e, r := &Entry{}, codec.NewReader(value)
 	id := codec.NewReader(r.Bytes())
-	if e.decodeIdentity(id); id.Failed() {
+	packed := e.decodeIdentity(id)
+	if id.Failed() {
 		return nil, id.Done("the entry of " + path)
 	}
 	e.Modified = time.UnixMilli(r.Int()).UTC()
 	flags := r.Byte()
 	if flags&flagChecksum != 0 {
-		e.Checksum = Checksum{r.Text(), bytes.Clone(r.Bytes()), r.Bool()}
+		if e.Checksum = (Checksum{r.Text(), bytes.Clone(r.Bytes()), r.Bool()}); e.Checksum.Algorithm == "" {
+			r.Fail("its checksum has no algorithm")
+		}
 	}
 	if flags&flagParts != 0 {
-		e.partSums = store.Content{ID: r.ID(), Size: r.Uint()}
+		if e.partSums = (store.Content{ID: r.ID(), Size: r.Uint()}); e.partSums.Size == 0 {
+			r.Fail("the sums of its parts are empty")
+		}
 	}
 	if flags&flagLocation != 0 {
 		e.Plain = readLocation(r)
+	}
+	if packed == (e.Plain != nil) {
+		r.Fail("it must have either a content or a location")
 	}
 	if r.Failed() {
 		return nil, r.Done("the entry of " + path)
@@ -221,7 +229,7 @@ func decodeEntry(path string, value []byte) (*Entry, error) {
 	return e, nil
 }
 
-func (e *Entry) decodeIdentity(r *codec.Reader) {
+func (e *Entry) decodeIdentity(r *codec.Reader) (packed bool) {
 	flags := r.Byte()
 	if e.Size = r.Uint(); flags&flagPacked != 0 {
 		e.ID = r.ID()
@@ -233,7 +241,9 @@ func (e *Entry) decodeIdentity(r *codec.Reader) {
 	}
 	switch common := int(r.Byte()); {
 	case common == 0:
-		e.ContentType = r.Text()
+		if e.ContentType = r.Text(); e.ContentType == "" {
+			r.Fail("its content type is empty")
+		}
 	case common <= len(commonTypes):
 		e.ContentType = commonTypes[common-1]
 	default:
@@ -244,6 +254,7 @@ func (e *Entry) decodeIdentity(r *codec.Reader) {
 			*m = r.Map()
 		}
 	}
+	return flags&flagPacked != 0
 }
 
 // same reports whether two stored entries have one identity, or both are absent.

@@ -39,6 +39,12 @@ func runningRow(takeovers int64) (w codec.Writer) {
 	return w
 }
 
+func decodeRunning(id digest.Token, row []byte) (takeovers int64, _ error) {
+	rd := codec.NewReader(row)
+	takeovers = rd.Uint()
+	return takeovers, rd.Done("the count of takeovers of import " + id.String())
+}
+
 func (t *importTask) order() (w codec.Writer) {
 	w.Text(t.r.Name)
 	w.Token(t.r.id)
@@ -112,8 +118,12 @@ func (c *Catalog) takeOver(ctx context.Context, id digest.Token, guard ImportGua
 	if err != nil || rows[1] == nil {
 		return err
 	}
+	takeovers, err := decodeRunning(id, rows[1])
+	if err != nil {
+		return err
+	}
 	_, _, progress, err := decodeProgress(id, rows[0])
-	silence, takeovers := time.Since(progress.Updated), codec.NewReader(rows[1]).Uint()
+	silence := time.Since(progress.Updated)
 	switch {
 	case err != nil || silence <= importSilence:
 		return err

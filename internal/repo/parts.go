@@ -58,6 +58,9 @@ func (p *Part) encode() []byte {
 }
 
 func decodePart(row kv.Pair) (p Part, err error) {
+	if len(row.Key) != 1+2*len(digest.Token{})+2 {
+		return p, fault.New(fault.Damaged, "the key %x of a part is damaged", row.Key)
+	}
 	r := codec.NewReader(row.Value)
 	p.Number, p.ID, p.Size = int(binary.BigEndian.Uint16(row.Key[len(row.Key)-2:])), r.ID(), r.Uint()
 	copy(p.MD5[:], r.Raw(md5.Size))

@@ -1,11 +1,13 @@
 package repo
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
 
+	"varve.example/varve/internal/codec"
 	"varve.example/varve/internal/digest"
 	"varve.example/varve/internal/fault"
 	"varve.example/varve/internal/keyspace"
@@ -21,10 +23,11 @@ import (
 func (c *Catalog) Rejoin(ctx context.Context, rows []kv.Pair) (aside []string, _ error) {
 	repos := map[digest.Token]*Repo{}
 	for _, row := range rows {
-		if keyspace.Table(row.Key[0]) != keyspace.Repos {
+		name, ok := bytes.CutPrefix(row.Key, keyspace.Repos.Key())
+		if !ok {
 			continue
 		}
-		info, err := decodeInfo(string(row.Key[1:]), row.Value)
+		info, err := decodeInfo(string(name), row.Value)
 		if err != nil {
 			return nil, err
 		}
@@ -39,11 +42,16 @@ func (c *Catalog) Rejoin(ctx context.Context, rows []kv.Pair) (aside []string, _
 		}
 	}
 	for _, row := range rows {
-		if keyspace.Table(row.Key[0]) != keyspace.Branches {
+		key := codec.NewReader(row.Key)
+		if keyspace.Table(key.Byte()) != keyspace.Branches {
 			continue
 		}
-		if r := repos[digest.Token(row.Key[1:])]; r != nil {
-			branch, err := r.rejoin(ctx, string(row.Key[1+len(r.id):]), row.Value)
+		r, name := repos[key.Token()], key.Rest()
+		if err := key.Done("the key of a branch"); err != nil {
+			return nil, err
+		}
+		if r != nil {
+			branch, err := r.rejoin(ctx, string(name), row.Value)
 			if err != nil {
 				return nil, err
 			}

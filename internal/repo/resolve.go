@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"varve.example/varve/internal/codec"
 	"varve.example/varve/internal/digest"
 	"varve.example/varve/internal/keyspace"
 	"varve.example/varve/internal/kv"
@@ -105,13 +106,22 @@ func (r *Repo) resolvePrefix(ctx context.Context, from kv.Reader, prefix string)
 			if !found.IsZero() {
 				return found, fmt.Errorf("%w: several commit ids start with %s; give more digits", ErrRefNotFound, prefix)
 			}
-			found = digest.ID(row.Key[len(row.Key)-digest.Size:])
+			key := codec.NewReader(row.Key[1+len(r.id):])
+			if found = key.ID(); key.Failed() {
+				return digest.ID{}, key.Done("the key of a commit")
+			}
 		}
 	}
 	if found.IsZero() {
 		return found, fmt.Errorf("%w: %.300s is no branch, tag or commit of %s", ErrRefNotFound, prefix, r.Name)
 	}
 	return found, nil
+}
+
+func decodeMove(branch string, row []byte) (digest.ID, error) {
+	r := codec.NewReader(row)
+	id := r.ID()
+	return id, r.Done("the reflog of branch " + branch)
 }
 
 // headAt returns what a branch's head was at a time. For a time before the
@@ -122,7 +132,11 @@ func (r *Repo) headAt(ctx context.Context, from kv.Reader, e refExpr, b digest.T
 		if err != nil {
 			return nil, err
 		}
-		return r.commit(ctx, digest.ID(row.Value))
+		id, err := decodeMove(e.name, row.Value)
+		if err != nil {
+			return nil, err
+		}
+		return r.commit(ctx, id)
 	}
 	for err == nil && c.Time.After(*e.at) {
 		if len(c.Parents) == 0 {

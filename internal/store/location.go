@@ -76,17 +76,24 @@ func (l location) encode() []byte {
 func isInline(row []byte) bool { return len(row) > 0 && row[0] == formInline }
 
 func decodeLocation(id digest.ID, row []byte) (l location, err error) {
-	r := codec.NewReader(row)
+	r, total := codec.NewReader(row), int64(0)
+	size := func() int64 {
+		n := r.Uint()
+		if total += n; total < 0 {
+			r.Fail("its sizes overflow")
+		}
+		return n
+	}
 	switch r.Byte() {
 	case formInline:
 		l.inline = r.Rest()
 	case formExtents:
 		for r.More() {
-			l.extents = append(l.extents, extent{r.Token(), int(r.Uint()), int(r.Uint()), r.Uint()})
+			l.extents = append(l.extents, extent{r.Token(), int(r.Uint()), int(r.Uint()), size()})
 		}
 	case formList:
 		for r.More() {
-			l.children = append(l.children, Content{r.ID(), r.Uint()})
+			l.children = append(l.children, Content{r.ID(), size()})
 		}
 	case formGone:
 		l.gone = &Epitaph{r.Bool(), r.Time(), r.Text()}

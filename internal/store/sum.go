@@ -34,12 +34,16 @@ func sumOfParts(parts []Plain) string {
 	return string(all.Sum(nil)) + string(runs)
 }
 
+// maxJoined is the most parts that a bucket joins. A Sum that lists more is damaged.
+const maxJoined = 10_000
+
 // partSummer hashes a stream as sumOfParts does.
 type partSummer struct {
 	runs        []byte
 	all, part   hash.Hash
 	count, size uint64 // of the current run: the parts after this one, and each one's size
 	left        uint64 // of the current part
+	begun       int    // parts
 }
 
 func (s *partSummer) Write(p []byte) (int, error) {
@@ -58,6 +62,9 @@ func (s *partSummer) Write(p []byte) (int, error) {
 func (s *partSummer) next() bool {
 	if s.part != nil {
 		s.all.Write(s.part.Sum(nil))
+	}
+	if s.begun++; s.begun > maxJoined {
+		return false
 	}
 	if s.count == 0 {
 		for _, field := range []*uint64{&s.count, &s.size} {

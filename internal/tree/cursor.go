@@ -3,6 +3,7 @@ package tree
 import (
 	"bytes"
 	"context"
+	"slices"
 
 	"varve.example/varve/internal/digest"
 )
@@ -48,11 +49,26 @@ func (c *cursor) enter(n *node, ragged bool) {
 // descend moves from a subtree to the first item in it.
 func (c *cursor) descend() error {
 	n, err := c.forest.child(c.ctx, c.item)
-	if err == nil {
-		c.stack[len(c.stack)-1].at++
-		c.enter(n, c.ragged)
+	if err != nil {
+		return err
 	}
-	return err
+	c.stack[len(c.stack)-1].at++
+	if !c.follows(n.key(0)) {
+		return misfit(c.item)
+	}
+	c.enter(n, c.ragged)
+	return nil
+}
+
+// follows reports whether key is above all that lies left of the subtree being
+// entered. Each frame stands one past the child that was taken from it.
+func (c *cursor) follows(key string) bool {
+	for _, f := range slices.Backward(c.stack) {
+		if f.at > 1 {
+			return key > f.node.key(f.at-2)
+		}
+	}
+	return true
 }
 
 // next steps over the current item.

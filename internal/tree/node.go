@@ -3,6 +3,7 @@ package tree
 import (
 	"context"
 	"encoding/binary"
+	"math"
 	"sort"
 
 	"varve.example/varve/internal/codec"
@@ -37,7 +38,12 @@ func decodeNode(id digest.ID, data []byte) (*node, error) {
 	if !r.More() {
 		r.Fail("it is empty")
 	}
+	room := int64(math.MaxInt64) // for the entries of further children
 	for last := keys; r.More(); {
+		if len(data)-r.Len() >= maxNode { // which also bounds what shared keys expand to
+			r.Fail("it goes on where it must end")
+			break
+		}
 		shared, rest, value := r.Uint(), r.Bytes(), r.Bytes()
 		if shared > int64(len(last)) || int(shared)+len(rest) > MaxKey ||
 			len(n.spans) > 0 && string(rest) <= string(last[shared:]) {
@@ -47,6 +53,14 @@ func decodeNode(id digest.ID, data []byte) (*node, error) {
 		if len(value) == 0 || n.level > 0 && len(value) <= digest.Size {
 			r.Fail("a value is too short")
 			break
+		}
+		if n.level > 0 {
+			count := codec.NewReader(value[digest.Size:])
+			entries := count.Uint()
+			if room -= entries; count.Failed() || entries == 0 || room < 0 {
+				r.Fail("a child has an impossible number of entries")
+				break
+			}
 		}
 		start, end := len(keys), len(data)-r.Len()
 		keys = append(append(keys, last[:shared]...), rest...)
@@ -105,7 +119,11 @@ func (it item) entries() int64 {
 func (f *Forest) child(ctx context.Context, subtree item) (*node, error) {
 	n, err := f.load(ctx, subtree.id())
 	if err == nil && (n.level != subtree.height-1 || n.key(n.len()-1) != subtree.Key) {
-		return nil, fault.New(fault.Damaged, "tree node %s is damaged: it does not fit its parent", subtree.id())
+		return nil, misfit(subtree)
 	}
 	return n, err
+}
+
+func misfit(subtree item) error {
+	return fault.New(fault.Damaged, "tree node %s is damaged: it does not fit its parent", subtree.id())
 }
