@@ -62,7 +62,7 @@ func (d *Directory) ByKey(ctx context.Context, id string) (*Identity, error) {
 // Resume returns the identity of someone who logged in earlier.
 func (d *Directory) Resume(ctx context.Context, p Principal) (*Identity, error) {
 	identity, err := d.identify(ctx, p.Name)
-	if fault.KindOf(err) == fault.NotFound || err == nil && identity.Principal != p {
+	if fault.KindOf(err) == fault.NotFound || err == nil && (identity.Principal != p || p.Kind != Users && p.Kind != Keys) {
 		return nil, errRevoked
 	}
 	return identity, err
