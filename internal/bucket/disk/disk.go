@@ -11,7 +11,6 @@ import (
 	"os"
 	"slices"
 	"strings"
-	"sync"
 	"syscall"
 	"time"
 
@@ -20,6 +19,7 @@ import (
 	"varve.example/varve/internal/bucket"
 	"varve.example/varve/internal/digest"
 	"varve.example/varve/internal/localfs"
+	"varve.example/varve/internal/lru"
 )
 
 const (
@@ -37,9 +37,9 @@ type Bucket struct {
 	fs               vfs.FS
 	root             string
 	space, lastSpace *localfs.Guard
-	// mkdir is held from the creation of a folder until that is durable, so that
-	// nobody commits an object into a folder that a crash could still undo.
-	mkdir sync.Mutex
+	// durable has folders that are known to be. One that merely exists may be left by a
+	// failed sync, or be another process's that is not done.
+	durable *lru.Cache[string, struct{}]
 }
 
 // Open opens the bucket in root, creating it if need be.
@@ -47,7 +47,34 @@ func Open(fsys vfs.FS, root string) (*Bucket, error) {
 	if err := localfs.MakeDir(fsys, fsys.PathJoin(root, partialDir)); err != nil {
 		return nil, localfs.Explain(err)
 	}
-	return &Bucket{fs: fsys, root: root, space: localfs.NewGuard(fsys, root, Reserve), lastSpace: localfs.NewGuard(fsys, root, lastReserve)}, nil
+	return &Bucket{
+		fs: fsys, root: root, space: localfs.NewGuard(fsys, root, Reserve), lastSpace: localfs.NewGuard(fsys, root, lastReserve),
+		durable: lru.New[string, struct{}](1 << 14),
+	}, nil
+}
+
+// makeDir makes a folder under the root, so that no crash can undo it.
+func (b *Bucket) makeDir(dir string) error {
+	parent := b.fs.PathDir(dir)
+	if dir == b.fs.PathJoin(b.root, ".") || dir == parent {
+		return nil
+	}
+	if _, known := b.durable.Get(dir); known {
+		if _, err := b.fs.Stat(dir); !missing(err) {
+			return err
+		}
+	}
+	err := b.makeDir(parent)
+	if err == nil {
+		err = b.fs.MkdirAll(dir, 0o700)
+	}
+	if err == nil {
+		err = localfs.SyncDir(b.fs, parent)
+	}
+	if err == nil {
+		b.durable.Add(dir, struct{}{}, 1)
+	}
+	return err
 }
 
 // RemoveUnfinished removes the half-written objects that have had no byte since a time.
@@ -143,9 +170,7 @@ func (w *writer) Commit() error {
 // place gives the finished file its name.
 func (w *writer) place() error {
 	fsys, dir := w.b.fs, w.b.fs.PathDir(w.path)
-	w.b.mkdir.Lock()
-	err := localfs.MakeDir(fsys, dir)
-	w.b.mkdir.Unlock()
+	err := w.b.makeDir(dir)
 	if err != nil {
 		return err
 	}

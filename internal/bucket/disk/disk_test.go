@@ -61,3 +61,12 @@ func TestAFullDiskLeavesNothingBehind(t *testing.T) {
 	check.Equal(t, check.Value(fs.List("store"))(t), []string{".partial"})
 	check.Equal(t, len(check.Value(fs.List("store/.partial"))(t)), 0)
 }
+
+func TestAFolderThatWasLeftUnsyncedIsNotReliedOn(t *testing.T) {
+	fs := vfs.NewCrashableMem()
+	b := check.Value(disk.Open(fs, "store/"))(t)
+	check.OK(t, fs.MkdirAll("store/a/b", 0o700))
+	check.OK(t, bucket.Put(t.Context(), b, "a/b/c", []byte("x"), bucket.Replace))
+	after := check.Value(disk.Open(fs.CrashClone(vfs.CrashCloneCfg{}), "store"))(t)
+	check.Equal(t, check.Value(bucket.Get(t.Context(), after, "a/b/c", -1))(t), []byte("x"))
+}
