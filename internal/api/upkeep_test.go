@@ -26,7 +26,7 @@ func TestLakeFSsRulesAreAViewOfTheRetention(t *testing.T) {
 	for _, bad := range []string{
 		`{"default_days": 1, "prefix": []}`, `{"default_days": 1.5}`, `{"default_days": 100001}`, `{"prefixes": [{"match": "", "days": 1}]}`,
 		`{"branches": [{"match": "[a]", "days": 1}]}`, `{"branches": [{"match": "a", "day": 1}]}`, `{"idle_branches": [{"match": "*", "days": 0}]}`,
-		`{"branches": [{"match": "a"}, {"match": "a"}]}`,
+		`{"branches": [{"match": "a"}, {"match": "a"}]}`, `{"prefixes": [{"match": "/ledger/"}]}`, `{"prefixes": [{"match": "ledger/*"}]}`,
 	} {
 		c.do(400, "PUT "+own, bad)
 	}

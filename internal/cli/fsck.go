@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -33,8 +34,10 @@ heals it in every commit.`,
 		}
 		a.warn(found.Strangers, found.Warnings)
 		switch {
+		case slices.ContainsFunc(found.Hurt.First, func(h wire.Hurt) bool { return h.Path == "" }):
+			return fmt.Errorf("%s is damaged; to mend a tree, restore the object that is named from a replica of the store", u.Repo)
 		case found.Hurt.Count > 0:
-			return fmt.Errorf("%s is damaged, in %s; uploading a hurt file again heals it", u.Repo, count(found.HurtCommits.Count, "commit"))
+			return fmt.Errorf("%s is damaged; uploading a hurt file again heals it", u.Repo)
 		case !found.Sound:
 			return fmt.Errorf("%s is damaged", u.Repo)
 		}

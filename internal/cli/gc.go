@@ -101,7 +101,8 @@ func (a *app) showCollection(c wire.Collection) (err error) {
 		if !a.json {
 			a.showCollected(name, r, c.DryRun)
 		}
-		if a.warn(r.Strangers, r.Warnings); r.Failure != "" {
+		c.Strangers = wire.Some[string]{First: append(c.Strangers.First, r.Strangers.First...), Count: c.Strangers.Count + r.Strangers.Count}
+		if a.warn(wire.Some[string]{}, r.Warnings); r.Failure != "" {
 			a.complain(fmt.Errorf("%s: %s", name, r.Failure))
 			err = errors.New("not everything was collected")
 		}
@@ -127,11 +128,13 @@ func (a *app) showCollected(name string, r wire.Collected, dryRun bool) {
 		}
 		say(did, would, "%s (%s), and %s that no ref leads to", count(t.Files.Count, "file version"), byteSize(t.SizeBytes), count(t.Commits, "commit"))
 		showSome(a.line, t.Files, limit, func(f wire.FileVersion) string {
-			path := "(its path is no longer known)"
-			if f.Path != "" {
-				path = quote(f.Path)
+			what := "a version that nothing refers to"
+			if f.Rule != "" {
+				what = quote(f.Path) + "  by " + escape(f.Rule)
+			} else if f.Path != "" {
+				what = quote(f.Path) + "  of a commit that no ref leads to"
 			}
-			return fmt.Sprintf("%10s  %s  by %s", byteSize(f.SizeBytes), path, escape(cmp.Or(f.Rule, "no ref leading to it")))
+			return fmt.Sprintf("%10s  %s", byteSize(f.SizeBytes), what)
 		})
 	}
 	if r.IdleBranches.Count > 0 {
@@ -143,7 +146,7 @@ func (a *app) showCollected(name string, r wire.Collected, dryRun bool) {
 	if r.Uploads > 0 {
 		say("aborted", "abort", "%s", count(r.Uploads, "abandoned upload"))
 	}
-	tally("condemned", "condemn", r.Condemned)
+	tally("holds as condemned", "condemn", r.Condemned)
 	tally("removed", "remove", r.Removed)
 	if r.Repacked > 0 {
 		say("repacked", "repack", "%s", count(r.Repacked, "pack"))

@@ -18,8 +18,9 @@ func (a *app) purgeCommand() *cobra.Command {
 		Use:   "purge varve://REPO/REF/PATH",
 		Short: "Erase a path's contents from all history",
 		Long: `Erase every version of a path, in all commits, branches, tags and uploads, whichever
-ref is named. The bytes leave the store, the database and the caches, and cannot be
-brought back. The path, its sizes and its metadata stay, and reading it gives 410.
+ref is named. The bytes leave the store, the database and the caches. The path, its
+sizes and its metadata stay, and reading it gives 410, unless the very same bytes are
+uploaded again: delete them at their source too.
 
 If other paths hold the same bytes, they are listed and nothing is erased, unless
 --all-copies is given.`,
@@ -97,6 +98,9 @@ func (a *app) showPurged(p wire.Purged, allCopies bool) error {
 		}
 		a.line("%s the same bytes at %s:", did, count(p.Copies.Count, "other path"))
 		showSome(a.line, p.Copies, many, placeName)
+	}
+	if p.Uploads > 0 {
+		a.line("That ends %s.", count(p.Uploads, "unfinished upload"))
 	}
 	if p.Sharers.Count > 0 {
 		a.note("warning: some stretches of those bytes are also in other files, and stay there:")

@@ -51,6 +51,8 @@ in which * stands for any text and ? for one character.`,
   varve retention set lake --prefix tmp/=none`,
 	}
 	var edits []func(*wire.Retention) error
+	var prefixes []string
+	given := map[string]bool{}
 	f := cmd.Flags()
 	reset := f.Bool("clear", false, "remove all rules first")
 	f.Func("days", "keep old files for these `DAYS` where no other rule applies", func(text string) error {
@@ -63,6 +65,12 @@ in which * stands for any text and ? for one character.`,
 			at := strings.LastIndex(text, "=")
 			if at < 1 {
 				return errors.New("write what it is for, an equals sign, and the days")
+			}
+			if given[name+" "+text[:at]] {
+				return fmt.Errorf("%q is given twice", text[:at])
+			}
+			if given[name+" "+text[:at]] = true; name == "prefix" && text[at+1:] != "none" {
+				prefixes = append(prefixes, text[:at])
 			}
 			days, err := parseDays(text[at+1:])
 			edits = append(edits, func(r *wire.Retention) error {
@@ -94,11 +102,23 @@ in which * stands for any text and ? for one character.`,
 		if err == nil {
 			err = a.showRetention(rules)
 		}
+		for i := 0; i < len(prefixes) && err == nil; i++ {
+			a.warnOfUnusedPrefix(ctx, c, u, prefixes[i])
+		}
 		if err == nil && !a.json {
 			a.note("The next collection applies these; 'varve gc %s --dry-run' shows what would go.", u.Repo)
 		}
 		return err
 	})
+}
+
+// warnOfUnusedPrefix catches a misspelt one, while there is still time.
+func (a *app) warnOfUnusedPrefix(ctx context.Context, c *client.Client, u client.URI, prefix string) {
+	if r, err := c.Repo(ctx, u.Repo); err == nil {
+		if used, err := c.HasPrefix(ctx, u.At(r.DefaultBranch).WithPath(prefix)); !used && err == nil {
+			a.note("warning: no path on %s starts with %s", quote(r.DefaultBranch), quote(prefix))
+		}
+	}
 }
 
 // parseDays returns nil for forever.
@@ -107,8 +127,8 @@ func parseDays(text string) (*int64, error) {
 		return nil, nil
 	}
 	days, err := strconv.ParseInt(strings.TrimSuffix(text, "d"), 10, 64)
-	if err != nil || days < 0 {
-		return nil, errors.New(`the days must be a whole number from 0, "forever" or "none"`)
+	if err != nil || days < 0 || days > 100_000 {
+		return nil, errors.New(`the days must be a whole number from 0 to 100000, "forever" or "none"`)
 	}
 	return &days, nil
 }

@@ -437,3 +437,14 @@ func TestABackupFromBeforeACollectionRestores(t *testing.T) {
 		f.collect()
 	})
 }
+
+func TestABranchAtAnExpiredCommitCannotReplaceAFileThatReads(t *testing.T) {
+	f := setup(t, repo.Packed)
+	f.rules(retention.Rules{})
+	old := f.save("main", "a", small(1))
+	f.save("main", "a", small(2))
+	f.collect()
+	f.branch("old", old)
+	_, err := f.Restore(ctx, "main", "old", "", repo.Note{})
+	check.Kind(t, err, fault.Gone, "it would bring back a")
+}

@@ -136,3 +136,23 @@ func TestDamageThatHurtsNoFileIsOnlyAWarning(t *testing.T) {
 	f.collect()
 	check.Equal(t, f.fsck(true).Warnings.Count, int64(0))
 }
+
+func TestAnUploadHealsDamageThatNobodyHasMet(t *testing.T) {
+	for _, data := range [][]byte{small(1), big(1), []byte(strings.Repeat("text ", 30_000))} {
+		for _, lose := range []bool{false, true} {
+			f := setup(t, repo.Packed)
+			f.put("main", "a", data)
+			f.ship()
+			f.whole("main", "a", data)
+			key := f.objects()[0].Key
+			object := check.Value(bucket.Get(ctx, f.bucket, key, -1))(t)
+			object[20] ^= 1
+			if check.OK(t, f.bucket.Delete(ctx, key)); !lose {
+				check.OK(t, bucket.Put(ctx, f.bucket, key, object, bucket.Replace))
+			}
+			f.put("main", "b", data)
+			f.whole("main", "b", data)
+			f.whole("main", "a", data)
+		}
+	}
+}

@@ -74,7 +74,7 @@ func (*CopiesError) FaultKind() fault.Kind { return fault.Conflict }
 
 // Purge erases every version of some paths, in all commits, uncommitted changes and
 // uploads. Their entries stay, and reading them says that they were purged. Once it has
-// begun to erase, the schedule finishes it if it is cut short.
+// begun, the schedule finishes it if it is cut short.
 func (c *Collector) Purge(ctx context.Context, p Purge) (*Purged, error) {
 	if p.Path == "" {
 		return nil, fault.New(fault.Invalid, "invalid path: it is empty; to erase everything, delete the repository and collect")
@@ -102,36 +102,30 @@ func (c *Collector) Purge(ctx context.Context, p Purge) (*Purged, error) {
 	case s.out.Copies.Count > 0 && !p.AllCopies:
 		return nil, &CopiesError{s.out.Copies}
 	}
-	if err := s.erase(ctx, c.Now()); err != nil {
-		return nil, fmt.Errorf("some versions may not be erased yet; purge again: %w", err)
+	if err := s.order(ctx, c.Now()); err != nil {
+		return nil, fmt.Errorf("the purge did not begin: %w", err)
 	}
 	s.census.close()
 	s.m.Close()
 	if s.out.Caveat, err = j.finishPurge(ctx, p.Repo.Store(), &Outcome{}); err != nil {
-		return nil, fmt.Errorf("the versions can no longer be read, but their bytes are not all gone yet; the server tries again by itself, or purge again: %w", err)
+		return nil, fmt.Errorf("the purge has begun, and is not done; the server finishes it by itself, or purge again: %w", err)
 	}
 	return s.out, nil
 }
 
-// erase gives all that the search has found an epitaph. The first batch has the audit event.
-func (s *search) erase(ctx context.Context, now time.Time) error {
-	s.meter.begin("", "erasing")
+// order has all that the search has found erased, in one step that has the audit event.
+func (s *search) order(ctx context.Context, now time.Time) error {
+	s.meter.begin("", "listing what to erase")
 	collection, err := s.census.store.BeginCollection(ctx, now)
 	if err != nil {
 		return err
 	}
-	record := func(tx *kv.Txn) { audit.Record(ctx, tx, digest.ID{}) }
 	ids := batcher[digest.ID]{size: rowsInBatch, send: func(all []digest.ID) error {
-		err := collection.Erase(ctx, all, store.Epitaph{Purged: true, Time: now, Reason: "a purge"}, record)
-		record = func(*kv.Txn) {}
 		s.meter.add(len(all))
-		return err
+		return collection.Target(ctx, all)
 	}}
 	err = forRows(ctx, s.m, targetTable, func(key, _ *codec.Reader) error { return ids.add(key.ID()) })
-	if err == nil {
-		err = ids.send(ids.items) // even with none, as litter may have the bytes
-	}
-	if err == nil {
+	if err = cmp.Or(err, ids.flush()); err == nil {
 		err = s.eachUpload(ctx, func(in *counted, u repo.UploadRef) error {
 			event := audit.Event{Operation: "abort-upload", Repository: in.Name, Ref: u.Branch, Targets: []string{u.Path}, Detail: "its path was purged"}
 			if err := in.AbortUpload(audit.With(ctx, event), u); !errors.Is(err, repo.ErrUploadNotFound) {
@@ -140,7 +134,11 @@ func (s *search) erase(ctx context.Context, now time.Time) error {
 			return nil
 		})
 	}
-	return cmp.Or(err, collection.End(context.WithoutCancel(ctx)))
+	if err == nil { // even with no target, as litter may have the bytes
+		err = collection.Order(ctx, func(tx *kv.Txn) { audit.Record(ctx, tx, digest.ID{}) })
+	}
+	_ = collection.End(context.WithoutCancel(ctx)) // it only spares writers some work
+	return err
 }
 
 // finishPurge leaves the store with no byte that an object does not use. Nobody can say
@@ -156,6 +154,11 @@ func (j *job) finishPurge(ctx context.Context, s store.Store, out *Outcome) (cav
 	}
 	own := &job{Collector: j.Collector, Options: Options{Grace: new(time.Duration)}, meter: j.meter, trash: j.Scratch.New(), finished: map[int64]*run{}}
 	defer own.trash.Close()
+	erasing := &run{job: own, store: s}
+	j.meter.begin("", "erasing")
+	if err := erasing.do(ctx, func(ctx context.Context) error { return erasing.collection.Erase(ctx, j.Now()) }); err != nil {
+		return "", err
+	}
 	// The shipper may be about to move erased bytes from the database to a pack.
 	if err := j.Config.Lake.Checkpoint(ctx); err != nil {
 		return "", err

@@ -3,13 +3,18 @@ package gc_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
+	"strings"
 	"testing"
 
 	"varve.example/varve/internal/check"
 	"varve.example/varve/internal/fault"
 	"varve.example/varve/internal/gc"
+	"varve.example/varve/internal/keyspace"
+	"varve.example/varve/internal/kv"
 	"varve.example/varve/internal/repo"
+	"varve.example/varve/internal/retention"
 )
 
 func (f *fixture) purge(p gc.Purge) (*gc.Purged, error) {
@@ -136,4 +141,66 @@ func TestTheScheduleFinishesAPurgeThatWasCutShort(t *testing.T) {
 			check.Equal(t, f.holders(small(at)), nil)
 		}
 	}
+}
+
+func TestAPurgeOfManyFilesErasesAllOrNone(t *testing.T) {
+	f := setup(t, repo.Packed)
+	const files = 1500
+	set := check.Value(f.NewChangeSet(ctx, "main"))(t)
+	for i := range files {
+		check.OK(t, set.Put(ctx, fmt.Sprint("people/", i), repo.Body{Reader: strings.NewReader(fmt.Sprint("name ", i))}, repo.Attributes{}))
+	}
+	check.Value(set.Commit(ctx, "main", repo.Resolution{}, repo.Note{}))(t)
+	set.Close(ctx)
+	db, seen := f.lake.Collector.DB, map[int]bool{}
+	for batches := int64(1); !seen[files]; batches++ {
+		running := &countdown{Context: ctx, db: db, left: batches}
+		_, _ = f.lake.Collector.Purge(running, gc.Purge{Repo: f.Repo, Path: "people/", Recursive: true})
+		f.run(gc.Options{})
+		gone := 0
+		for i := range files {
+			if _, err := f.read("main", fmt.Sprint("people/", i)); err != nil {
+				gone++
+			}
+		}
+		seen[gone] = true
+	}
+	check.Equal(t, seen, map[int]bool{0: true, files: true})
+}
+
+// countdown is cancelled once it has seen the number of a purge's targets change so often.
+type countdown struct {
+	context.Context
+	db         kv.Reader
+	left, last int64
+}
+
+func (c *countdown) Err() error {
+	rows, _ := check.Collect(c.db.Scan(ctx, keyspace.Targets.Prefix()))
+	if n := int64(len(rows)); n != c.last {
+		c.last, c.left = n, c.left-1
+	}
+	if c.left <= 0 {
+		return context.Canceled
+	}
+	return nil
+}
+
+func TestCopiesOfAnExpiredVersionAndPartsAreFound(t *testing.T) {
+	f := setup(t, repo.Plain)
+	f.rules(retention.Rules{})
+	f.put("main", "copy", big(1))
+	f.save("main", "secret", big(1))
+	f.save("main", "secret", nil)
+	f.collect()
+	check.Equal(t, check.Value(f.purge(gc.Purge{Path: "secret", AllCopies: true}))(t).Copies.First, []gc.Place{{"lake", "copy"}})
+	check.Equal(t, f.holders(big(1)), nil)
+
+	inBothLayouts(t, func(t *testing.T, f *fixture) {
+		f.save("main", "secret", big(1))
+		finish := f.upload("other", big(1))
+		check.Value(f.purge(gc.Purge{Path: "secret", AllCopies: true}))(t)
+		check.Is(t, finish(), repo.ErrBadPart)
+		check.Equal(t, check.Value(f.lake.Collector.Measure(ctx, f.Repo, nil))(t).Logical, int64(0))
+	})
 }

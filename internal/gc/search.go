@@ -20,7 +20,8 @@ const (
 	targetTable  = 'T' // id to erase; it has a byte if its bytes are still there
 	seenTable    = 'S' // number of a walk, id of a node
 	placeTable   = 'P' // what a place is listed as, repository, path
-	likeTable    = 'K' // size, and an ETag or whether it is in parts: some target is so
+	likeTable    = 'K' // size, and an ETag or whether it is opaque: some target is so
+	tagTable     = 'G' // size, ETag: of a target whose bytes are gone
 	compareTable = 'C' // size, 0 for a target or 1 for another, id: the object
 	printTable   = 'F' // hash of the start or of all of a target's bytes; or a size that has others
 	chunkTable   = 'X' // token of a pack: the chunks that targets use
@@ -122,20 +123,25 @@ func (s *search) findVersions(ctx context.Context) error {
 		}
 		gone, err := s.census.store.Epitaph(ctx, id)
 		s.out.Versions, s.out.Bytes = s.out.Versions+1, s.out.Bytes+o.Size
-		if s.noteImported(o); gone != nil { // so it has no copy that would lose anything
+		if s.noteImported(o); gone != nil { // so only its ETag can tell its copies
 			s.m.Set(key(targetTable, id[:]), nil)
+			s.m.Set(key(likeTable, ordered(o.Size)), nil)
+			s.m.Set(key(tagTable, ordered(o.Size), []byte(o.ETag)), nil)
 			return err
 		}
 		s.m.Set(key(targetTable, id[:]), []byte{1})
 		s.m.Set(key(likeTable, ordered(o.Size), []byte(o.ETag)), nil)
 		s.m.Set(key(likeTable, ordered(o.Size)), nil)
-		if o.PartCount() > 0 {
+		if opaque(o) {
 			s.m.Set(key(likeTable, ordered(o.Size), []byte{0}), nil)
 		}
 		s.toCompare(in, o, 0)
 		return err
 	})
 }
+
+// opaque reports whether an object's ETag may differ from that of the same bytes.
+func opaque(o repo.Object) bool { return o.PartCount() > 0 || o.IsImported() }
 
 func (s *search) noteImported(o repo.Object) {
 	if o.IsImported() {
@@ -163,11 +169,14 @@ func (s *search) findTwins(ctx context.Context) error {
 		target, err := s.m.Has(key(targetTable, id[:]))
 		sameTag, tagErr := s.m.Has(key(likeTable, size, []byte(o.ETag)))
 		inParts, partsErr := s.m.Has(key(likeTable, size, []byte{0}))
-		if !target && (sameTag || inParts || o.PartCount() > 0) {
+		twin, twinErr := s.m.Has(key(tagTable, size, []byte(o.ETag)))
+		if !target && twin && !o.IsImported() {
+			s.m.Set(key(targetTable, id[:]), []byte{1})
+		} else if !target && (sameTag || inParts || opaque(o)) {
 			s.toCompare(in, o, 1)
 			s.m.Set(key(printTable, size), nil)
 		}
-		return cmp.Or(err, tagErr, partsErr)
+		return cmp.Or(err, tagErr, partsErr, twinErr)
 	})
 	if err != nil {
 		return err

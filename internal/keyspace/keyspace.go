@@ -20,6 +20,7 @@ const (
 	Nodes     Table = 'N' // store token, node id
 	Manifests Table = 'M' // store token, content id
 	Erasures  Table = 'E' // store token, or nothing
+	Targets   Table = 'X' // store token, epoch, then nothing or a content id
 	Retention Table = 'K' // repository token
 )
 

@@ -151,6 +151,9 @@ func (r *Repo) assemble(ctx context.Context, tx *kv.Txn, d *store.Draft, u *Uplo
 		return nil, err
 	}
 	parts, checksum, err := c.verified(u, uploaded)
+	if err == nil {
+		err = r.mustHaveParts(ctx, tx, parts)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -126,7 +126,7 @@ func (r *Repo) Merge(ctx context.Context, m Merge) (*Commit, error) {
 		if mv.tree, err = m.merge(ctx, l.trees, l.nodes, base, source.Tree, mv.tree); err != nil {
 			return err
 		}
-		return l.bring(ctx, mv, source, m.Source, mv.tree)
+		return l.bring(ctx, mv, source, mv.tree)
 	})
 	return c, about(err, "merge %s into %s", m.Source, m.Dest)
 }

@@ -2,8 +2,8 @@ package repo
 
 import (
 	"context"
-	"errors"
 	"fmt"
+	"slices"
 
 	"varve.example/varve/internal/digest"
 	"varve.example/varve/internal/kv"
@@ -25,7 +25,7 @@ func (r *Repo) keep(ctx context.Context, tx *kv.Txn, c *Commit) error {
 // reuse declares that tx makes a new reference to the bytes of the object at path, which it
 // has read in its snapshot. It fails if they are gone.
 func (r *Repo) reuse(ctx context.Context, tx *kv.Txn, path string, e *Entry) error {
-	erased, _, err := r.data.Watch(ctx, tx)
+	erased, err := r.data.Watch(ctx, tx)
 	if erased {
 		err = about(r.mustBeThere(ctx, e), "use %s", path)
 	}
@@ -51,34 +51,54 @@ func (r *Repo) mustBeThere(ctx context.Context, e *Entry) error {
 	return err
 }
 
-// bring declares that a move brings objects of source, which ref may name, into the tree
-// result. It refuses any that have expired. Purged ones come as they are: they are no
-// better anywhere else, and must not hold up the rest for ever.
-func (l *landing) bring(ctx context.Context, m *move, source *Commit, ref string, result digest.ID) error {
+// bring declares that a move brings objects of source into the tree result. It refuses any
+// that have expired. Purged ones come as they are: they are no better anywhere else, and
+// must not hold up the rest for ever.
+func (l *landing) bring(ctx context.Context, m *move, source *Commit, result digest.ID) error {
 	m.uses = []*Commit{source}
-	erased, collecting, err := l.r.data.Watch(ctx, l.tx)
-	if !erased || err != nil {
+	if erased, err := l.r.data.Watch(ctx, l.tx); !erased || err != nil {
 		return err
 	}
-	// A head has kept its data, unless it was made at an old commit on purpose.
-	if b, err := l.r.readBranch(ctx, l.snap, ref); err == nil && b.head == source.ID && !collecting {
-		return nil
+	var paths []string
+	var ids []digest.ID
+	look := func() error {
+		found, err := l.r.data.Epitaphs(ctx, ids)
+		if i := slices.IndexFunc(found, func(e *store.Epitaph) bool { return e != nil && !e.Purged }); i >= 0 {
+			return fmt.Errorf("it would bring back %s, but %w", paths[i], found[i])
+		}
+		paths, ids = nil, nil
+		return err
 	}
 	for c, err := range l.trees.Diff(ctx, l.head.Tree, result, tree.Range{}) {
 		var e *Entry
 		if err == nil {
 			e, err = decodeEntry(c.Key, c.New)
 		}
-		if e != nil {
-			err = l.r.mustBeThere(ctx, e)
+		if e != nil && !same(c.Old, c.New) {
+			paths, ids = append(paths, c.Key), append(ids, e.Grave())
 		}
-		var gone *store.Epitaph
-		switch {
-		case !errors.As(err, &gone) && err != nil:
+		if len(ids) == kv.ManyKeys {
+			err = look()
+		}
+		if err != nil {
 			return err
-		case gone != nil && !gone.Purged:
-			return fmt.Errorf("it would bring back %s, but %w", c.Key, err)
 		}
 	}
-	return nil
+	return look()
+}
+
+// mustHaveParts refuses parts that have been purged as copies of another file.
+func (r *Repo) mustHaveParts(ctx context.Context, tx *kv.Txn, parts []Part) error {
+	if erased, err := r.data.Watch(ctx, tx); !erased || err != nil {
+		return err
+	}
+	ids := make([]digest.ID, len(parts))
+	for i, p := range parts {
+		ids[i] = (&Entry{Content: p.Content, Plain: p.plain}).Grave()
+	}
+	found, err := r.data.Epitaphs(ctx, ids)
+	if i := slices.IndexFunc(found, func(e *store.Epitaph) bool { return e != nil }); i >= 0 {
+		return fmt.Errorf("%w: part %d: %s", ErrBadPart, parts[i].Number, found[i].Error())
+	}
+	return err
 }

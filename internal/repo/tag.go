@@ -45,7 +45,7 @@ func (r *Repo) createRef(ctx context.Context, name, from string, put func(*kv.Tx
 		}
 		put(tx, at)
 		ref = Ref{name, at.ID}
-		_, _, err = r.data.Watch(ctx, tx)
+		_, err = r.data.Watch(ctx, tx)
 		return cmp.Or(err, r.keep(ctx, tx, at))
 	})
 	return ref, err

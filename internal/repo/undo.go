@@ -70,7 +70,7 @@ func (r *Repo) HardReset(ctx context.Context, branch, ref string) error {
 			return nil, err
 		}
 		m.to, m.work = to, to.Tree
-		return m, l.bring(ctx, m, to, ref, to.Tree)
+		return m, l.bring(ctx, m, to, to.Tree)
 	}})
 	return about(err, "reset %s to %s", branch, ref)
 }
@@ -88,7 +88,7 @@ func (r *Repo) Restore(ctx context.Context, branch, ref, prefix string, note Not
 		if m.tree, err = copyRanges(ctx, l.trees, l.nodes, from.Tree, m.tree, []tree.Range{tree.Prefix(prefix)}); err != nil {
 			return err
 		}
-		return cmp.Or(mustChange(ctx, l.trees, l.head.Tree, m.tree, note), l.bring(ctx, m, from, ref, m.tree))
+		return cmp.Or(mustChange(ctx, l.trees, l.head.Tree, m.tree, note), l.bring(ctx, m, from, m.tree))
 	})
 	return c, about(err, "restore %s on %s from %s", what, branch, ref)
 }
@@ -190,6 +190,6 @@ func (r *Repo) replay(ctx context.Context, branch string, base digest.ID, source
 		if m.tree, err = how.merge(ctx, l.trees, l.nodes, base, source.Tree, m.tree); err != nil {
 			return err
 		}
-		return cmp.Or(mustChange(ctx, l.trees, l.head.Tree, m.tree, note), l.bring(ctx, m, source, "", m.tree))
+		return cmp.Or(mustChange(ctx, l.trees, l.head.Tree, m.tree, note), l.bring(ctx, m, source, m.tree))
 	})
 }

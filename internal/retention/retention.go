@@ -4,6 +4,7 @@ package retention
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"path"
 	"regexp"
@@ -94,6 +95,10 @@ func checkPattern(pattern string) error {
 func checkPrefix(prefix string) error {
 	if prefix == "" || len(prefix) > maxPrefix || !utf8.ValidString(prefix) {
 		return fmt.Errorf("it must be the start of a path, of 1 to %d bytes of UTF-8", maxPrefix)
+	}
+	// A rule that fits no path would let go what it was meant to keep.
+	if strings.HasPrefix(prefix, "/") || strings.HasSuffix(prefix, "*") || strings.Contains(prefix, "://") {
+		return errors.New("it must be the plain start of a path, such as ledger/, with no slash before it, no * after it and no repository")
 	}
 	return nil
 }

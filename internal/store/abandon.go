@@ -44,7 +44,7 @@ func (s Store) Forget(ctx context.Context) (bool, error) {
 	for _, table := range []keyspace.Table{keyspace.Nodes, keyspace.Manifests, keyspace.Packs, keyspace.Leases} {
 		b.Counts = append(b.Counts, kv.Count{Range: table.Prefix(s.id[:])})
 	}
-	for _, table := range []keyspace.Table{keyspace.Samples, keyspace.Sentences, keyspace.Roots} {
+	for _, table := range []keyspace.Table{keyspace.Samples, keyspace.Sentences, keyspace.Roots, keyspace.Targets} {
 		b.Clears = append(b.Clears, table.Prefix(s.id[:]))
 	}
 	b.Delete(s.key(keyspace.Erasures, nil))

@@ -30,39 +30,38 @@ func (*Epitaph) FaultKind() fault.Kind { return fault.Gone }
 // Epitaph returns that of a content or a plain object, or nil.
 func (s Store) Epitaph(ctx context.Context, id digest.ID) (*Epitaph, error) {
 	row, err := s.db.Get(ctx, s.key(keyspace.Manifests, id[:]))
-	if len(row) == 0 || row[0] != formGone {
+	if err != nil {
 		return nil, err
 	}
-	loc, err := decodeLocation(id, row)
-	return loc.gone, err
+	return epitaphIn(id, row)
 }
 
 // Watch makes tx fail if any content is removed before it commits, which a root that it
-// leaves would come too late to prevent. It reports whether any ever has been, and
-// whether a collection is running.
-func (s Store) Watch(ctx context.Context, tx *kv.Txn) (erased, collecting bool, _ error) {
-	row, err := s.row(ctx, tx)
-	if err != nil {
-		return false, false, err
-	}
+// leaves would come too late to prevent. It reports whether any ever has been.
+func (s Store) Watch(ctx context.Context, tx *kv.Txn) (erased bool, _ error) {
 	last, err := tx.Get(ctx, s.key(keyspace.Erasures, nil))
-	return last != nil, row.collecting, err
+	return last != nil, err
 }
 
-// Erase puts an epitaph in the place of contents or plain objects, whoever uses them.
-// Their bytes stay until collections have run and EndPurge is called. with adds to the
-// transaction.
-func (c Collection) Erase(ctx context.Context, ids []digest.ID, e Epitaph, with func(*kv.Txn)) error {
-	return c.update(ctx, func(tx *kv.Txn, row storeRow) error {
-		for _, id := range ids {
-			c.s.remove(tx, Removal{Item: Item{ContentKind, id}, Epitaph: &e})
-		}
-		row.purge = c.epoch
-		tx.Put(c.s.key(keyspace.Stores, nil), row.encode())
-		c.s.noteErasure(tx)
-		with(tx)
-		return nil
-	})
+// Epitaphs is Epitaph for many, of which any may be zero.
+func (s Store) Epitaphs(ctx context.Context, ids []digest.ID) ([]*Epitaph, error) {
+	keys, found := make([][]byte, len(ids)), make([]*Epitaph, len(ids))
+	for i, id := range ids {
+		keys[i] = s.key(keyspace.Manifests, id[:])
+	}
+	rows, err := s.db.GetMany(ctx, keys)
+	for i := 0; i < len(rows) && err == nil; i++ {
+		found[i], err = epitaphIn(ids[i], rows[i])
+	}
+	return found, err
+}
+
+func epitaphIn(id digest.ID, row []byte) (*Epitaph, error) {
+	if len(row) == 0 || row[0] != formGone {
+		return nil, nil
+	}
+	loc, err := decodeLocation(id, row)
+	return loc.gone, err
 }
 
 // Bury gives an epitaph to a content that has no row.

@@ -38,7 +38,8 @@ func (s Store) sampleKey(chunk digest.ID) []byte { return s.key(keyspace.Samples
 type matcher struct {
 	d          *Draft
 	hint       Hint
-	candidates []*openPack // the most recently useful first
+	candidates []*openPack           // the most recently useful first
+	present    map[digest.Token]bool // the packs that a cloud was found to have
 }
 
 // match sets where each chunk of a window is stored already, if it is and is
@@ -51,7 +52,10 @@ func (m *matcher) match(ctx context.Context, chunks []chunk, offset int64, last 
 		m.find(&chunks[i])
 	}
 	refuseFragments(chunks)
-	return m.leaseMatches(ctx, chunks)
+	if err := m.leaseMatches(ctx, chunks); err != nil {
+		return err
+	}
+	return m.confirm(ctx, chunks)
 }
 
 // gather considers packs in rising order of promise, since the last considered

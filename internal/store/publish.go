@@ -101,6 +101,9 @@ func (d *Draft) reusable(ctx context.Context, tx *kv.Txn, row pendingRow, sound 
 			return false, nil
 		}
 	}
+	if err := d.s.confirmSmall(ctx, old); err != nil {
+		return false, ignoreDamage(err)
+	}
 	// A draft that has packed its own copy of bytes that are in the database uses that.
 	return old.inline == nil || row.inline != nil, nil
 }
