@@ -109,7 +109,10 @@ func (j *Journal) Verify(ctx context.Context) error {
 		case last <= h.last:
 			return nil
 		case last == h.last+1:
-			return j.confirm(ctx, file{segmentDir, last, h.attempt})
+			if err := j.confirm(ctx, file{segmentDir, last, h.attempt}); !errors.Is(err, kv.ErrConflict) {
+				return err
+			}
+			continue
 		}
 		return ErrFenced
 	}

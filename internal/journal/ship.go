@@ -251,10 +251,14 @@ func (j *Journal) probe(ctx context.Context, h head) error {
 	return nil
 }
 
-// confirm returns ErrFenced unless the segment in the bucket is of our attempt.
+// confirm returns ErrFenced unless the segment in the bucket is of our attempt. It returns
+// kv.ErrConflict if another server of this database has gone past it, and dropped it.
 func (j *Journal) confirm(ctx context.Context, ours file) error {
 	found := ours
 	if err := found.read(ctx, j.bucket, nil); err != nil {
+		if h, _, headErr := readHead(ctx, j.Store); headErr == nil && h.last > ours.number {
+			return kv.ErrConflict
+		}
 		return err
 	}
 	if found.attempt != ours.attempt {
