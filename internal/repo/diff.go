@@ -103,7 +103,7 @@ func (r *Repo) Diff(ctx context.Context, left, right string, p Page) (page []Cha
 		}
 		return err
 	})
-	return page, more, err
+	return page, more, r.unlessCollected(ctx, err, left, right)
 }
 
 // MergeDiff returns a page of what merging right into left would do, and

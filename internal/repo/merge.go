@@ -128,7 +128,7 @@ func (r *Repo) Merge(ctx context.Context, m Merge) (*Commit, error) {
 		}
 		return l.bring(ctx, mv, source, mv.tree)
 	})
-	return c, about(err, "merge %s into %s", m.Source, m.Dest)
+	return c, about(r.unlessCollected(ctx, err, m.Source), "merge %s into %s", m.Source, m.Dest)
 }
 
 // PreviewMerge returns what Merge would change, or the error that it would

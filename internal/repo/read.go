@@ -30,7 +30,7 @@ func (r *Repo) Stat(ctx context.Context, ref, path string) (e *Entry, err error)
 		e, err = r.stat(ctx, snap, Source{ref, path})
 		return err
 	})
-	return e, err
+	return e, r.unlessCollected(ctx, err, ref)
 }
 
 func (r *Repo) stat(ctx context.Context, snap kv.Reader, at Source) (*Entry, error) {
@@ -119,7 +119,7 @@ func (r *Repo) ListPinned(ctx context.Context, ref string, p Page, pin *digest.I
 		}
 		return err
 	})
-	return objects, more, err
+	return objects, more, r.unlessCollected(ctx, err, ref)
 }
 
 func (v *view) page(ctx context.Context, p Page) ([]Object, bool, error) {

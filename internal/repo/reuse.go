@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"varve.example/varve/internal/digest"
+	"varve.example/varve/internal/fault"
 	"varve.example/varve/internal/kv"
 	"varve.example/varve/internal/store"
 	"varve.example/varve/internal/tree"
@@ -33,6 +34,17 @@ func (r *Repo) reuse(ctx context.Context, tx *kv.Txn, path string, e *Entry) err
 	for _, id := range []digest.ID{data, sums} {
 		if err == nil && !id.IsZero() {
 			err = r.data.Keep(ctx, tx, store.Item{Kind: store.ContentKind, ID: id})
+		}
+	}
+	return err
+}
+
+// unlessCollected returns err, unless that is damage met under a ref which has gone since. A
+// commit that nothing leads to may be collected while it is read.
+func (r *Repo) unlessCollected(ctx context.Context, err error, refs ...string) error {
+	for i := 0; i < len(refs) && fault.KindOf(err) == fault.Damaged; i++ {
+		if _, gone := r.Resolve(ctx, refs[i]); fault.KindOf(gone) == fault.NotFound {
+			return gone
 		}
 	}
 	return err

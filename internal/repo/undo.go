@@ -72,7 +72,7 @@ func (r *Repo) HardReset(ctx context.Context, branch, ref string) error {
 		m.to, m.work = to, to.Tree
 		return m, l.bring(ctx, m, to, to.Tree)
 	}})
-	return about(err, "reset %s to %s", branch, ref)
+	return about(r.unlessCollected(ctx, err, ref), "reset %s to %s", branch, ref)
 }
 
 // Restore makes a commit after which the paths that start with prefix are on
@@ -90,7 +90,7 @@ func (r *Repo) Restore(ctx context.Context, branch, ref, prefix string, note Not
 		}
 		return cmp.Or(mustChange(ctx, l.trees, l.head.Tree, m.tree, note), l.bring(ctx, m, from, m.tree))
 	})
-	return c, about(err, "restore %s on %s from %s", what, branch, ref)
+	return c, about(r.unlessCollected(ctx, err, ref), "restore %s on %s from %s", what, branch, ref)
 }
 
 // rewrite makes a commit on a branch without uncommitted changes. edit is given
@@ -164,7 +164,7 @@ func (r *Repo) Revert(ctx context.Context, branch string, p Pick, how Resolution
 		note = note.with("Revert "+p.Ref, nil)
 		c, err = r.replay(ctx, branch, c.Tree, parent, how, note)
 	}
-	return c, about(err, "revert %s on %s", p.Ref, branch)
+	return c, about(r.unlessCollected(ctx, err, p.Ref), "revert %s on %s", p.Ref, branch)
 }
 
 // CherryPick makes a commit that repeats the change of another. It has that
@@ -178,7 +178,7 @@ func (r *Repo) CherryPick(ctx context.Context, branch string, p Pick, how Resolu
 		note = note.with(c.Message, map[string]string{"cherry-pick-origin": c.ID.String(), "cherry-pick-committer": c.Committer})
 		c, err = r.replay(ctx, branch, parent.Tree, c, how, note)
 	}
-	return c, about(err, "cherry-pick %s onto %s", p.Ref, branch)
+	return c, about(r.unlessCollected(ctx, err, p.Ref), "cherry-pick %s onto %s", p.Ref, branch)
 }
 
 // replay commits on a branch the change from the tree base to source's.

@@ -239,7 +239,7 @@ func (r *Repo) CopyAs(ctx context.Context, from Source, branch, path string, edi
 		e.inherit(o)
 		return cmp.Or(s.put(ctx, path, e, c), r.reuse(ctx, s.tx, from.Path, e))
 	})
-	return e, err
+	return e, r.unlessCollected(ctx, err, from.Ref)
 }
 
 // Amend changes the attributes of an object on a branch, and nothing else of it.
