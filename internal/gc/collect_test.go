@@ -320,7 +320,7 @@ func TestADeletedRepositoryGoesAfterItsGrace(t *testing.T) {
 		check.Equal(t, len(f.holders(big(1))), 1)
 		f.wait(day)
 		all()
-		check.Equal(t, f.objects(), nil)
+		check.Equal(t, check.Value(f.fs.List("data/store/stores"))(t), []string{})
 		for _, table := range []keyspace.Table{keyspace.Stores, keyspace.Packs, keyspace.Nodes, keyspace.Manifests, keyspace.Samples, keyspace.Sentences} {
 			check.Equal(t, check.Value(check.Collect(f.lake.DB.Scan(ctx, table.Prefix())))(t), nil)
 		}

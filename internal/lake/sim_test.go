@@ -302,6 +302,7 @@ func (s *simulation) deadDataGoes(l *Lake, fs vfs.FS) {
 		}
 	}
 	check.Equal(t, len(check.Value(check.Collect(l.stores.All(ctx)))(t)), 1)
+	t.Log("the store is", r.Store().ID())
 	var stored, needed int64
 	for o, err := range bucketOf(t, fs).List(ctx, "stores/") {
 		check.OK(t, err)

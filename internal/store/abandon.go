@@ -40,6 +40,11 @@ func (c Collection) Empty(ctx context.Context) error {
 // Forget removes the row of a store that is empty, and reports whether it was. The
 // caller has deleted its objects.
 func (s Store) Forget(ctx context.Context) (bool, error) {
+	if folders, ok := s.home.Bucket.(interface{ Prune(prefix string) error }); ok {
+		if err := folders.Prune(s.prefix()); err != nil {
+			return false, err
+		}
+	}
 	var b kv.Batch
 	for _, table := range []keyspace.Table{keyspace.Nodes, keyspace.Manifests, keyspace.Packs, keyspace.Leases} {
 		b.Counts = append(b.Counts, kv.Count{Range: table.Prefix(s.id[:])})

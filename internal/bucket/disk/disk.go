@@ -77,6 +77,40 @@ func (b *Bucket) makeDir(dir string) error {
 	return err
 }
 
+// Prune removes the empty folders at and under a prefix, and makes it durable that what has
+// been deleted there is gone, even if the deletion itself failed to.
+func (b *Bucket) Prune(prefix string) error {
+	dir, err := b.path(strings.TrimSuffix(prefix, "/"))
+	if err == nil {
+		err = b.prune(dir)
+	}
+	if err == nil {
+		err = localfs.SyncDir(b.fs, b.fs.PathDir(dir))
+	}
+	if missing(err) {
+		return nil
+	}
+	return err
+}
+
+func (b *Bucket) prune(dir string) error {
+	info, err := b.fs.Stat(dir)
+	var names []string
+	if err == nil && info.IsDir() {
+		names, err = b.fs.List(dir)
+		for i := 0; i < len(names) && err == nil; i++ {
+			err = b.prune(b.fs.PathJoin(dir, names[i]))
+		}
+		if err == nil && b.fs.Remove(dir) != nil { // it has a stranger's file
+			err = localfs.SyncDir(b.fs, dir)
+		}
+	}
+	if missing(err) {
+		return nil
+	}
+	return err
+}
+
 // RemoveUnfinished removes the half-written objects that have had no byte since a time.
 func (b *Bucket) RemoveUnfinished(before time.Time) error {
 	dir := b.fs.PathJoin(b.root, partialDir)

@@ -70,3 +70,16 @@ func TestAFolderThatWasLeftUnsyncedIsNotReliedOn(t *testing.T) {
 	after := check.Value(disk.Open(fs.CrashClone(vfs.CrashCloneCfg{}), "store"))(t)
 	check.Equal(t, check.Value(bucket.Get(t.Context(), after, "a/b/c", -1))(t), []byte("x"))
 }
+
+func TestPruneMakesDeletionsDurableAndLeavesFiles(t *testing.T) {
+	fs := vfs.NewCrashableMem()
+	b := check.Value(disk.Open(fs, "store"))(t)
+	for _, key := range []string{"a/b/gone", "a/c/gone", "a/c/kept"} {
+		check.OK(t, bucket.Put(t.Context(), b, key, nil, bucket.Replace))
+	}
+	check.OK(t, fs.Remove("store/a/b/gone"))
+	check.OK(t, fs.Remove("store/a/c/gone"))
+	check.OK(t, b.Prune("a/"))
+	after := fs.CrashClone(vfs.CrashCloneCfg{})
+	check.Equal(t, [][]string{check.Value(after.List("store/a"))(t), check.Value(after.List("store/a/c"))(t)}, [][]string{{"c"}, {"kept"}})
+}
