@@ -193,7 +193,9 @@ func (w *writer) Commit() error {
 	err := errors.Join(w.file.Sync(), w.file.Close())
 	w.file = nil
 	if err == nil {
-		err = w.place()
+		if err = w.place(); errors.Is(err, fs.ErrNotExist) { // its folder was pruned just then
+			err = w.place()
+		}
 	}
 	if err != nil || w.mode.IfAbsent {
 		_ = w.b.fs.Remove(w.partial) // or RemoveUnfinished does
@@ -344,6 +346,9 @@ func (b *Bucket) walk(ctx context.Context, dir, prefix string, yield func(bucket
 // folder ends in a slash, which is what puts "a-b" before "a/b".
 func (b *Bucket) children(dir, prefix string) ([]bucket.Object, error) {
 	names, err := b.fs.List(b.fs.PathJoin(b.root, dir))
+	if missing(err) && dir != "" { // pruned meanwhile
+		return nil, nil
+	}
 	if err != nil {
 		return nil, err
 	}
