@@ -69,13 +69,13 @@ func (a *app) showProgress(p wire.Progress) {
 }
 
 // showSome prints a line for each of the first, and says how many it leaves out.
-func showSome[T any](print func(string, ...any), all wire.Some[T], limit int, text func(T) string) {
+func showSome[T any](say func(string, ...any), all wire.Some[T], limit int, text func(T) string) {
 	shown := all.First[:min(limit, len(all.First))]
 	for _, v := range shown {
-		print("  %s", text(v))
+		say("  %s", text(v))
 	}
 	if more := all.Count - int64(len(shown)); more > 0 {
-		print("  and %d more", more)
+		say("  and %d more", more)
 	}
 }
 

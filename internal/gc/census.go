@@ -61,14 +61,6 @@ func (c *census) take(ctx context.Context, catalog *repo.Catalog) error {
 
 func (c *census) close() { c.m.Close() }
 
-// name is what reports call the store: its first repository, or nothing if it has none.
-func (c *census) name() string {
-	if len(c.repos) == 0 {
-		return ""
-	}
-	return c.repos[0].Name
-}
-
 // surveyor fills a census.
 type surveyor struct{ *census }
 

@@ -118,7 +118,7 @@ func (c *Collector) start(ctx context.Context, o Options) (_ *job, end func(), e
 	return j, func() { j.trash.Close(); done() }, nil
 }
 
-func (j *job) grace() time.Duration { return *cmp.Or(j.Options.Grace, &j.Settings.Grace) }
+func (j *job) grace() time.Duration { return *cmp.Or(j.Grace, &j.Settings.Grace) }
 
 // Collect condemns what is no longer needed, and removes what an earlier collection
 // condemned, if its grace is over and it is still not needed. Its error is the
@@ -154,7 +154,7 @@ func (c *Collector) Collect(ctx context.Context, o Options) (*Report, error) {
 // chosen returns the stores to collect. That of the repository, if one is named, is the first.
 func (j *job) chosen(ctx context.Context) (stores []store.Store, err error) {
 	if j.Repo != nil {
-		if stores = append(stores, j.Repo.Store()); !j.Options.Lake {
+		if stores = append(stores, j.Repo.Store()); !j.Lake {
 			return stores, nil
 		}
 	}
@@ -165,7 +165,7 @@ func (j *job) chosen(ctx context.Context) (stores []store.Store, err error) {
 	}
 	inUse, err := j.Catalog.Stores(ctx)
 	for _, s := range all {
-		if inUse[s.ID()] && j.Repo == nil || !inUse[s.ID()] && j.Options.Lake && (j.Repo == nil || s.ID() != j.Repo.Store().ID()) {
+		if inUse[s.ID()] && j.Repo == nil || !inUse[s.ID()] && j.Lake && (j.Repo == nil || s.ID() != j.Repo.Store().ID()) {
 			stores = append(stores, s)
 		}
 	}
@@ -185,7 +185,7 @@ func (j *job) collect(ctx context.Context, stores []store.Store, checkpoint bool
 		}
 	}
 	err := j.emptyTrash(ctx, checkpoint)
-	if err == nil && j.Options.Lake {
+	if err == nil && j.Lake {
 		err = j.findStrangers(ctx, j.meter, j.Repo == nil, !j.DryRun, &report.Strangers)
 	}
 	return report, err
@@ -211,7 +211,7 @@ func (j *job) collectStore(ctx context.Context, s store.Store, out *Outcome) err
 			out.warn(fmt.Errorf("a purge is not done yet: %w", err))
 		}
 	}
-	j.meter.begin("", "looking for idle branches and abandoned uploads")
+	j.meter.begin("looking for idle branches and abandoned uploads")
 	for i := 0; i < len(repos) && err == nil; i++ {
 		err = j.expire(ctx, repos[i], out)
 	}
@@ -268,9 +268,9 @@ func (j *job) emptyTrash(ctx context.Context, checkpoint bool) error {
 	secured := j.DryRun
 	secure := func() (err error) {
 		if !secured {
-			j.meter.begin("", "writing a checkpoint")
+			j.meter.begin("writing a checkpoint")
 			err, secured = j.Config.Lake.Checkpoint(ctx), true
-			j.meter.begin("", "deleting objects")
+			j.meter.begin("deleting objects")
 		}
 		return err
 	}

@@ -359,7 +359,7 @@ func TestARunThatIsStoppedAtAnyStepIsMadeUpFor(t *testing.T) {
 			f.run(hasty)
 			running, stop := context.WithCancel(ctx)
 			steps := 0
-			_, err := f.lake.Collector.Collect(running, gc.Options{Repo: f.Repo, Grace: hasty.Grace, Watch: func(p gc.Progress) {
+			_, err := f.lake.Collector.Collect(running, gc.Options{Repo: f.Repo, Grace: hasty.Grace, Watch: func(gc.Progress) {
 				if steps++; steps == at {
 					stop()
 				}

@@ -52,7 +52,7 @@ func (r *run) compact(ctx context.Context) error {
 // measure lists the packs before the rows, so that it has seen every row that a listed
 // pack was published with.
 func (c *compaction) measure(ctx context.Context) error {
-	c.meter.begin("", "measuring packs")
+	c.meter.begin("measuring packs")
 	u := usage{c.packs}
 	visit := func(row store.Row) error {
 		c.meter.add(1)
@@ -80,7 +80,7 @@ type member struct {
 
 // decide gives each pack its fate, and sorts those that stay by their objects.
 func (c *compaction) decide(ctx context.Context) error {
-	c.meter.begin("", "sorting packs")
+	c.meter.begin("sorting packs")
 	verdicts := batcher[store.Verdict]{size: rowsInBatch, send: func(all []store.Verdict) error { return c.pronounce(ctx, all) }}
 	err := usage{c.packs}.each(ctx, 0, func(u used) error {
 		if c.meter.add(1); u.pack == nil { // it is newer than the listing
@@ -161,7 +161,7 @@ func (c *compaction) holdBack(ctx context.Context, packs []store.Pack) error {
 
 // rewrite writes anew the objects that are largely dead, and joins the tiny ones.
 func (c *compaction) rewrite(ctx context.Context) error {
-	c.meter.begin("", "repacking")
+	c.meter.begin("repacking")
 	var object digest.Token
 	var members []member
 	var anyAlive bool

@@ -81,7 +81,7 @@ func (c *Collector) Check(ctx context.Context, o Check) (out *Checked, err error
 	if err != nil {
 		return nil, err
 	}
-	m.begin("", "checking the journal")
+	m.begin("checking the journal")
 	if err = c.Lake.CheckJournal(ctx, o.Data); fault.KindOf(err) == fault.Damaged {
 		out.Problems.add(fmt.Sprintf("the bucket alone cannot restore the database until 'varve gc' writes a new checkpoint: %v", err))
 		err = nil
@@ -130,7 +130,7 @@ func (in *inspection) run(ctx context.Context, catalog *repo.Catalog) error {
 		return nil
 	}
 	in.census.flaw = problem
-	in.meter.begin("", "reading refs and commits")
+	in.meter.begin("reading refs and commits")
 	if err := in.census.take(ctx, catalog); err != nil {
 		return err
 	}
@@ -168,7 +168,7 @@ func (in *inspection) eachLoose(ctx context.Context, visit func(loose) error) er
 }
 
 func (in *inspection) walk(ctx context.Context) error {
-	in.meter.begin("", "reading trees")
+	in.meter.begin("reading trees")
 	w := walker{
 		store: in.store, meter: in.meter, visit: in.need,
 		enter:  func(id digest.ID) (bool, error) { return in.m.Add(key(visitedTable, id[:])) },
@@ -217,7 +217,7 @@ func sized(size int64) (w codec.Writer) {
 }
 
 func (in *inspection) loadRows(ctx context.Context) error {
-	in.meter.begin("", "reading manifests")
+	in.meter.begin("reading manifests")
 	visit := func(row store.Row) error {
 		if in.meter.add(1); row.Flaw != nil || row.Gone != nil {
 			row.Size, row.Extents, row.Children = anySize, nil, nil
@@ -244,7 +244,7 @@ func (in *inspection) loadRows(ctx context.Context) error {
 }
 
 func (in *inspection) loadListing(ctx context.Context) error {
-	in.meter.begin("", "listing the bucket")
+	in.meter.begin("listing the bucket")
 	err := list(ctx, in.store, in.meter, &in.out.Strangers, func(token digest.Token, o bucket.Object) error {
 		in.m.Set(key(listingTable, token[:]), append(sized(o.Size), o.Key...))
 		return nil
@@ -288,7 +288,7 @@ func (in *inspection) together(ctx context.Context) *batcher[func(context.Contex
 }
 
 func (in *inspection) checkPacks(ctx context.Context) error {
-	in.meter.begin("", "checking packs")
+	in.meter.begin("checking packs")
 	jobs := in.together(ctx)
 	var last digest.Token
 	err := usage{in.m}.each(ctx, usesAtOnce, func(u used) error {
@@ -371,7 +371,7 @@ func (in *inspection) checkPack(ctx context.Context, u used, f *finding) error {
 }
 
 func (in *inspection) checkSpread(ctx context.Context) error {
-	in.meter.begin("", "checking manifests")
+	in.meter.begin("checking manifests")
 	jobs := in.together(ctx)
 	err := forRows(ctx, in.m, spreadTable, func(key, _ *codec.Reader) error {
 		id := key.ID()
@@ -387,7 +387,7 @@ func (in *inspection) checkSpread(ctx context.Context) error {
 
 // match checks that all that is referred to is there.
 func (in *inspection) match(ctx context.Context) error {
-	in.meter.begin("", "checking files")
+	in.meter.begin("checking files")
 	jobs := in.together(ctx)
 	err := eachDossier(ctx, in.m, func(d *dossier) error {
 		wanted, has := codec.NewReader(d.nested), codec.NewReader(d.row).Int()

@@ -91,7 +91,7 @@ func New(c Config) *Collector {
 
 // admit waits for the server to have room for a job.
 func (c *Collector) admit(ctx context.Context, m *meter) (done func(), _ error) {
-	m.begin("", "waiting for other jobs")
+	m.begin("waiting for other jobs")
 	select {
 	case c.slots <- struct{}{}:
 		return func() { <-c.slots }, nil
@@ -118,7 +118,7 @@ func (c *Collector) lock(ctx context.Context, s store.Store, m *meter) (unlock f
 			}, nil
 		}
 		c.mu.Unlock()
-		m.begin("", "waiting for another job on this repository")
+		m.begin("waiting for another job on this repository")
 		select {
 		case <-other:
 		case <-ctx.Done():
@@ -129,7 +129,7 @@ func (c *Collector) lock(ctx context.Context, s store.Store, m *meter) (unlock f
 
 // overlapped reports whether another server may have collected since a store had a status.
 func (c *Collector) overlapped(ctx context.Context, before store.Status) bool {
-	after, err := before.Store.Status(ctx)
+	after, err := before.Status(ctx)
 	return !c.Alone && (err != nil || before.Running || !after.Collected.Equal(before.Collected))
 }
 
@@ -160,11 +160,7 @@ type meter struct {
 	told  time.Time
 }
 
-// begin starts a step, in the same repository unless another is named.
-func (m *meter) begin(repository, step string) {
-	if repository != "" {
-		m.Repository = repository
-	}
+func (m *meter) begin(step string) {
 	m.Step, m.Done, m.told = step, 0, time.Time{}
 	m.add(0)
 }

@@ -39,7 +39,7 @@ func (in *inspection) nameHurt(ctx context.Context) error {
 	if !in.anyBad {
 		return nil
 	}
-	in.meter.begin("", "finding what is hurt")
+	in.meter.begin("finding what is hurt")
 	onRef := func(name string, places []int) {
 		for _, h := range in.listed(places) {
 			if !slices.Contains(h.Refs.First, name) {

@@ -105,7 +105,7 @@ func (r *run) check(d *dossier) error {
 
 // judge passes and lifts sentences, and lines up the items whose own are due.
 func (r *run) judge(ctx context.Context) error {
-	r.meter.begin("", "judging")
+	r.meter.begin("judging")
 	pass := batcher[store.Sentence]{size: rowsInBatch, send: func(all []store.Sentence) error { return r.collection.Judge(ctx, all, nil) }}
 	lift := batcher[store.Item]{size: rowsInBatch, send: func(all []store.Item) error { return r.collection.Judge(ctx, nil, all) }}
 	err := eachDossier(ctx, r.m, func(d *dossier) error {
@@ -149,8 +149,8 @@ func (r *run) judge(ctx context.Context) error {
 
 func (r *run) sentence(it store.Item, least time.Duration) store.Sentence {
 	grace := max(r.Settings.Grace, least)
-	if r.Options.Grace != nil {
-		grace = *r.Options.Grace
+	if r.Grace != nil {
+		grace = *r.Grace
 	}
 	return store.Sentence{Item: it, Passed: r.census.now, Due: r.census.now.Add(grace)}
 }
@@ -236,7 +236,7 @@ func (r *run) removal(d *dossier) store.Removal {
 
 // remove carries out the sentences that are due.
 func (r *run) remove(ctx context.Context) error {
-	r.meter.begin("", "removing")
+	r.meter.begin("removing")
 	r.removing = true
 	due := batcher[*dossier]{size: rowsInBatch, send: func(all []*dossier) (err error) {
 		r.meter.add(len(all))

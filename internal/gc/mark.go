@@ -53,7 +53,7 @@ func commitItem(r *counted, id digest.ID) store.Item {
 
 // mark notes all that the census leads to.
 func (r *run) mark(ctx context.Context) error {
-	r.meter.begin("", "marking objects")
+	r.meter.begin("marking objects")
 	err := r.census.eachLoose(ctx, func(l loose) error { return r.keepObject(ctx, l.Object) })
 	if err == nil {
 		err = r.census.eachRef(ctx, func(b ref) error { return r.keepTree(ctx, b.working) })

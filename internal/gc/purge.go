@@ -115,7 +115,7 @@ func (c *Collector) Purge(ctx context.Context, p Purge) (*Purged, error) {
 
 // order has all that the search has found erased, in one step that has the audit event.
 func (s *search) order(ctx context.Context, now time.Time) error {
-	s.meter.begin("", "listing what to erase")
+	s.meter.begin("listing what to erase")
 	collection, err := s.census.store.BeginCollection(ctx, now)
 	if err != nil {
 		return err
@@ -155,7 +155,7 @@ func (j *job) finishPurge(ctx context.Context, s store.Store, out *Outcome) (cav
 	own := &job{Collector: j.Collector, Options: Options{Grace: new(time.Duration)}, meter: j.meter, trash: j.Scratch.New(), finished: map[int64]*run{}}
 	defer own.trash.Close()
 	erasing := &run{job: own, store: s}
-	j.meter.begin("", "erasing")
+	j.meter.begin("erasing")
 	if err := erasing.do(ctx, func(ctx context.Context) error { return erasing.collection.Erase(ctx, j.Now()) }); err != nil {
 		return "", err
 	}
@@ -182,6 +182,6 @@ func (j *job) finishPurge(ctx context.Context, s store.Store, out *Outcome) (cav
 		}
 	}
 	out.Deleted, out.FreedBytes = out.Deleted+done.Deleted, out.FreedBytes+done.FreedBytes
-	j.meter.begin("", "clearing the database's files and the caches")
+	j.meter.begin("clearing the database's files and the caches")
 	return s.EndPurge(ctx, status.Purge)
 }

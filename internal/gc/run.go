@@ -62,7 +62,7 @@ func (r *run) do(ctx context.Context, all ...func(context.Context) error) (err e
 
 // sweep condemns what nothing needs, and removes what is due.
 func (r *run) sweep(ctx context.Context) error {
-	r.meter.begin("", "reading refs and commits")
+	r.meter.begin("reading refs and commits")
 	err := r.census.take(ctx, r.Catalog)
 	if err == nil && len(r.census.repos) == 0 {
 		return r.sweepDeleted(ctx)
@@ -94,8 +94,8 @@ func (r *run) isDue(it store.Item) (bool, error) {
 
 func (r *run) due(it store.Item, row []byte) bool {
 	s, _ := store.DecodeSentence(it, row) // which loadSentences has decoded
-	if r.Options.Grace != nil {
-		s.Due = s.Passed.Add(*r.Options.Grace)
+	if r.Grace != nil {
+		s.Due = s.Passed.Add(*r.Grace)
 	}
 	// Another server's clock may be ahead.
 	over := !s.Due.After(r.census.now) || !s.Due.After(s.Passed)
@@ -111,7 +111,7 @@ const (
 )
 
 func (r *run) loadRows(ctx context.Context) error {
-	r.meter.begin("", "listing contents")
+	r.meter.begin("listing contents")
 	visit := func(row store.Row) error {
 		r.meter.add(1)
 		var w codec.Writer
@@ -153,7 +153,7 @@ func childIDs(list store.Row) (w codec.Writer) {
 }
 
 func (r *run) loadListing(ctx context.Context) error {
-	r.meter.begin("", "listing the bucket")
+	r.meter.begin("listing the bucket")
 	return list(ctx, r.store, r.meter, &r.out.Strangers, func(token digest.Token, o bucket.Object) error {
 		var w codec.Writer
 		w.Text(o.Key)

@@ -103,7 +103,7 @@ func (s *search) list(to *Listed[Place], tag byte, in *counted, path string, gua
 }
 
 func (s *search) findVersions(ctx context.Context) error {
-	s.meter.begin("", "finding versions")
+	s.meter.begin("finding versions")
 	err := s.eachUpload(ctx, func(in *counted, u repo.UploadRef) error {
 		s.out.Uploads++
 		return s.list(&s.out.Paths, 'p', in, u.Path, true)
@@ -160,7 +160,7 @@ func (s *search) toCompare(in *counted, o repo.Object, side byte) {
 // findTwins finds the same bytes under other ids: plain objects, and files that were
 // uploaded in other parts. Only those that may be are read.
 func (s *search) findTwins(ctx context.Context) error {
-	s.meter.begin("", "looking for copies")
+	s.meter.begin("looking for copies")
 	err := s.eachObject(ctx, tree.Range{}, func(in *counted, o repo.Object) error {
 		id, size := o.Grave(), ordered(o.Size)
 		if like, err := s.m.Has(key(likeTable, size)); !like || id.IsZero() || o.Size == 0 {
@@ -181,7 +181,7 @@ func (s *search) findTwins(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	s.meter.begin("", "comparing files")
+	s.meter.begin("comparing files")
 	return forRows(ctx, s.m, compareTable, func(k, v *codec.Reader) error {
 		if contested, err := s.m.Has(key(printTable, k.Raw(8))); !contested {
 			return err
@@ -222,7 +222,7 @@ func (s *search) compare(ctx context.Context, in *counted, o repo.Object, length
 // findSharers finds the contents that have a target as a part, which are copies, and those
 // that have some of its chunks.
 func (s *search) findSharers(ctx context.Context) error {
-	s.meter.begin("", "looking for shared chunks")
+	s.meter.begin("looking for shared chunks")
 	err := forRows(ctx, s.m, targetTable, func(key, _ *codec.Reader) error { return s.noteChunks(ctx, key.ID()) })
 	if err == nil {
 		err = forAll(s.census.store.Rows(ctx, store.ContentKind), s.matchChunks)
@@ -298,7 +298,7 @@ func (s *search) matchChunks(row store.Row) error {
 }
 
 func (s *search) listOthers(ctx context.Context) error {
-	s.meter.begin("", "listing copies")
+	s.meter.begin("listing copies")
 	return s.eachObject(ctx, tree.Range{}, func(in *counted, o repo.Object) error {
 		id := o.Grave()
 		if s.asked(in, o.Path) {

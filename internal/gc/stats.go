@@ -69,7 +69,7 @@ func (c *Collector) Measure(ctx context.Context, r *repo.Repo, watch func(Progre
 	err = c.inspect(ctx, r, progress, func(census *census, rows *scratch.Map) (bool, error) {
 		out = &Stats{}
 		m := &measurement{r, census, rows, progress, map[int64]*BranchStats{}, out}
-		progress.begin("", "reading refs and commits")
+		progress.begin("reading refs and commits")
 		if err := census.take(ctx, c.Catalog); err != nil {
 			return false, err
 		}
@@ -177,7 +177,7 @@ func (m *measurement) claimTree(ctx context.Context, root digest.ID, owner int64
 
 // claimAll takes the branches first, so that a node which is passed over later has had their claim.
 func (m *measurement) claimAll(ctx context.Context) error {
-	m.meter.begin("", "reading trees")
+	m.meter.begin("reading trees")
 	err := m.census.eachRef(ctx, func(b ref) error {
 		if b.tag {
 			return nil
@@ -218,7 +218,7 @@ func (m *measurement) own(it store.Item, o ownership) {
 }
 
 func (m *measurement) findOwners(ctx context.Context) error {
-	m.meter.begin("", "sorting contents")
+	m.meter.begin("sorting contents")
 	var last store.Item
 	var o ownership
 	var current bool
@@ -245,7 +245,7 @@ func (m *measurement) findOwners(ctx context.Context) error {
 // passOn makes the owner of a list one of its children's.
 func (m *measurement) passOn(ctx context.Context, list *store.Row) error {
 	if list == nil || list.Children == nil || list.Flaw != nil {
-		return nil
+		return nil //nolint:nilerr // that is for fsck to report
 	}
 	parent, err := m.owned(list.Item)
 	for i := 0; i < len(list.Children) && err == nil; i++ {
@@ -274,10 +274,10 @@ func (m *measurement) count(it store.Item, bytes int64) (int64, error) {
 }
 
 func (m *measurement) weighRows(ctx context.Context) error {
-	m.meter.begin("", "reading manifests")
+	m.meter.begin("reading manifests")
 	visit := func(row store.Row) error {
 		if m.meter.add(1); row.Gone != nil {
-			return nil
+			return nil //nolint:nilerr // an epitaph is an error only to readers
 		}
 		if !row.Inline {
 			row.Size = 0
@@ -290,7 +290,7 @@ func (m *measurement) weighRows(ctx context.Context) error {
 }
 
 func (m *measurement) weighObjects(ctx context.Context) error {
-	m.meter.begin("", "listing the bucket")
+	m.meter.begin("listing the bucket")
 	return list(ctx, m.census.store, m.meter, &Listed[string]{}, func(_ digest.Token, o bucket.Object) error {
 		m.out.Stored += o.Size
 		return nil
@@ -301,7 +301,7 @@ func (m *measurement) weighObjects(ctx context.Context) error {
 }
 
 func (m *measurement) weighPacks(ctx context.Context) error {
-	m.meter.begin("", "measuring packs")
+	m.meter.begin("measuring packs")
 	if err := (usage{m.m}).addPacks(ctx, m.census.store); err != nil {
 		return err
 	}

@@ -21,7 +21,7 @@ const (
 // With tidy it deletes old probes.
 func (c *Collector) findStrangers(ctx context.Context, m *meter, all, tidy bool, strangers *Listed[string]) error {
 	m.Repository = ""
-	m.begin("", "looking for strangers' files")
+	m.begin("looking for strangers' files")
 	own, prefix := c.Stores.Homes().Own, ""
 	if place := c.Stores.Homes().Place; place != nil {
 		prefix = place.String()

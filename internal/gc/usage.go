@@ -143,7 +143,7 @@ func (s *scale) weigh(ctx context.Context, set chunkSet) (bytes int64, _ error) 
 		}
 	}
 	if s.damage != nil {
-		return size / chunks * n, nil
+		return size / chunks * n, nil //nolint:nilerr // an estimate will do
 	}
 	for i, c := range s.index.Chunks {
 		if set.has(i) {
