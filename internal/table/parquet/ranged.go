@@ -1,0 +1,123 @@
+package parquet
+
+import (
+	"io"
+	"slices"
+	"strconv"
+
+	"varve.example/varve/internal/table/sheet"
+)
+
+// ranged is a file whose pandas index has a name and is a range. pandas then stores it only
+// in the metadata, but it is data all the same, and so is shown as one more column.
+type ranged struct {
+	*table
+	index rangeIndex
+	name  string
+}
+
+func (t *table) withIndex() sheet.File {
+	for _, kv := range t.meta.KeyValueMetadata() {
+		if kv.Key != pandasKey || kv.Value == nil {
+			continue
+		}
+		for _, level := range indexOf(decode[object]([]byte(*kv.Value))) {
+			r := decode[rangeIndex](level)
+			name := decode[string](r.Name)
+			if r.Kind == "range" && name != "" && r.Step != 0 && (r.Stop-r.Start+r.Step-max(-1, min(r.Step, 1)))/r.Step == t.meta.NumRows &&
+				!slices.ContainsFunc(t.columns, func(c *column) bool { return c.Name == name }) {
+				return &ranged{t, r, name}
+			}
+		}
+	}
+	return t
+}
+
+func (t *table) stored() *table { return t }
+
+// tableOf returns nil for a file of another format.
+func tableOf(f sheet.File) *table {
+	if own, ok := f.(interface{ stored() *table }); ok {
+		return own.stored()
+	}
+	return nil
+}
+
+func (r *ranged) Columns() []sheet.Column {
+	return append(slices.Clip(r.table.Columns()), sheet.Column{Name: r.name, Type: "int64", Implied: true})
+}
+
+func (r *ranged) Text(column int, cell []byte) []byte {
+	if column == len(r.columns) {
+		return cell
+	}
+	return r.table.Text(column, cell)
+}
+
+func (r *ranged) Parse(column int, text []byte) ([]byte, error) {
+	if column == len(r.columns) {
+		return text, nil
+	}
+	return r.table.Parse(column, text)
+}
+
+func (r *ranged) Rows() (sheet.Reader, error) {
+	rows, err := r.table.Rows()
+	return &rangedReader{Reader: rows, index: r.index}, err
+}
+
+type rangedReader struct {
+	sheet.Reader
+	index rangeIndex
+	row   sheet.Row
+	value []byte
+}
+
+func (r *rangedReader) Next() (*sheet.Row, error) {
+	row, err := r.Reader.Next()
+	if err != nil {
+		return nil, err
+	}
+	r.value = strconv.AppendInt(r.value[:0], r.index.Start+(row.Line-1)*r.index.Step, 10)
+	r.row.Cells, r.row.Line = append(append(r.row.Cells[:0], row.Cells...), r.value), row.Line
+	return &r.row, nil
+}
+
+// Rewrite keeps the range, unless it is given a real column in its place.
+func (r *ranged) Rewrite(w io.Writer, picks []sheet.Pick, others sheet.Versions) (_ sheet.Rewriter, err error) {
+	out := &rangedWriter{at: slices.IndexFunc(picks, func(p sheet.Pick) bool { return p.From == sheet.File(r) && p.Index == len(r.columns) }), of: r, next: r.index.Start}
+	if out.at >= 0 {
+		picks = slices.Delete(slices.Clone(picks), out.at, out.at+1)
+	}
+	out.Rewriter, err = r.table.Rewrite(w, picks, others)
+	out.rows = rangedReader{Reader: out.Rewriter, index: r.index}
+	return out, err
+}
+
+type rangedWriter struct {
+	sheet.Rewriter
+	rows  rangedReader
+	of    *ranged
+	at    int // the index's pick, or -1
+	next  int64
+	cells [][]byte
+}
+
+func errRange(name string) error {
+	return sheet.Bad("pandas has saved its index %.80q as a mere range, which the merged rows are not; save it with to_parquet(index=True)", name)
+}
+
+func (w *rangedWriter) Next() (*sheet.Row, error) { return w.rows.Next() }
+
+func (w *rangedWriter) Put(cells [][]byte, _ []byte) error { return w.Insert(cells, nil) }
+
+func (w *rangedWriter) Insert(cells [][]byte, _ []byte) error {
+	if w.at >= 0 {
+		if string(cells[w.at]) != strconv.FormatInt(w.next, 10) {
+			return errRange(w.of.name)
+		}
+		w.next, w.cells = w.next+w.of.index.Step, append(append(w.cells[:0], cells[:w.at]...), cells[w.at+1:]...)
+		cells = w.cells
+	}
+	return w.Rewriter.Insert(cells, nil)
+}
