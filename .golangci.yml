@@ -42,7 +42,7 @@ linters:
               desc: it is not below the foundations layer
         persistence:
           list-mode: lax
-          files: ["**/internal/kv/**", "**/internal/bucket/**", "**/internal/keyspace/**", "**/internal/source/**", "**/internal/scratch/**", "!$test"]
+          files: ["**/internal/kv/**", "**/internal/bucket/**", "**/internal/keyspace/**", "**/internal/source/**", "**/internal/scratch/**", "**/internal/worker/**", "**/internal/filecache/**", "!$test"]
           allow:
             - varve.example/varve/internal/fault
             - varve.example/varve/internal/digest
@@ -133,6 +133,24 @@ linters:
           deny:
             - pkg: varve.example/varve
               desc: it is not below the collection layer
+        tables:
+          list-mode: lax
+          files: ["**/internal/table/**", "!$test"]
+          allow:
+            - varve.example/varve/internal/fault
+            - varve.example/varve/internal/digest
+            - varve.example/varve/internal/codec
+            - varve.example/varve/internal/lru
+            - varve.example/varve/internal/wire
+            - varve.example/varve/internal/kv$
+            - varve.example/varve/internal/scratch
+            - varve.example/varve/internal/worker
+            - varve.example/varve/internal/filecache
+            - varve.example/varve/internal/repo
+            - varve.example/varve/internal/table
+          deny:
+            - pkg: varve.example/varve
+              desc: it is not below the tables layer
         lake:
           list-mode: lax
           files: ["**/internal/lake/**", "!$test"]
@@ -168,6 +186,8 @@ linters:
             - varve.example/varve/internal/oidc
             - varve.example/varve/internal/policy
             - varve.example/varve/internal/sample
+            - varve.example/varve/internal/table$
+            - varve.example/varve/internal/wire
             - varve.example/varve/internal/gc
             - varve.example/varve/internal/retention
           deny:
@@ -188,6 +208,7 @@ linters:
             - varve.example/varve/internal/auth
             - varve.example/varve/internal/call
             - varve.example/varve/internal/policy
+            - varve.example/varve/internal/table$
             - varve.example/varve/internal/gc
             - varve.example/varve/internal/retention
           deny:

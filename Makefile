@@ -14,10 +14,10 @@ MINIO := $(TOOLS)/minio/bin/minio
 AZURITE := $(TOOLS)/azurite-$(AZURITE_VERSION)/node_modules/.bin/azurite-blob
 FAKE_GCS := $(TOOLS)/fake-gcs-server-$(FAKE_GCS_VERSION)/fake-gcs-server
 # The packages that run goroutines of their own, or are tested from several.
-CONCURRENT := $(addprefix ./internal/,api auth bucket/... client export flaky gc httpio kv/... lake repo s3 server store transfer)
+CONCURRENT := $(addprefix ./internal/,api auth bucket/... client export filecache flaky gc httpio kv/... lake repo s3 server store table/rows transfer worker)
 WITH_TOOLS := PATH="$(TOOLS)/venv/bin:$(TOOLS)/conda/bin:$$PATH"
 
-.PHONY: build test race lint test-all emulators postgres fuzz bench bench-gc bench-cloud clean
+.PHONY: build test race lint test-all emulators postgres fuzz bench bench-gc bench-tables bench-cloud clean
 
 build:
 	go build -o bin/varve ./cmd/varve
@@ -67,6 +67,9 @@ bench:
 
 bench-gc:
 	go test ./internal/gc -run '^$$' -bench . -benchtime 1x -timeout 2h
+
+bench-tables: build $(TOOLS)/venv/.done
+	$(WITH_TOOLS) pytest -q -s $(CLIENTS)/bench_tables.py
 
 bench-cloud: emulators postgres
 	go test -tags clients ./internal/lake -run '^$$' -bench . -benchtime 1x -timeout 30m

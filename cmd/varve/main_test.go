@@ -23,9 +23,13 @@ import (
 	"varve.example/varve/internal/oidc/oidctest"
 	"varve.example/varve/internal/server"
 	"varve.example/varve/internal/server/servertest"
+	"varve.example/varve/internal/table"
 )
 
-func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"varve": main}) }
+func TestMain(m *testing.M) {
+	table.WorkerMain()
+	testscript.Main(m, map[string]func(){"varve": main})
+}
 
 // TestClient gives each script a server of its own.
 func TestClient(t *testing.T) {

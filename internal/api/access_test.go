@@ -16,8 +16,8 @@ func allow(actions, resource string, more ...string) string {
 	return fmt.Sprintf(`{"effect": "allow", "action": ["%s"], "resource": %q%s}`, strings.ReplaceAll(actions, " ", `","`), resource, strings.Join(append([]string{""}, more...), ", "))
 }
 
-func deny(actions, resource string, more ...string) string {
-	return strings.Replace(allow(actions, resource, more...), "allow", "deny", 1)
+func deny(actions, resource string) string {
+	return strings.Replace(allow(actions, resource), "allow", "deny", 1)
 }
 
 func TestUsersGroupsAndPolicies(t *testing.T) {

@@ -53,6 +53,7 @@ func New(svc *service.Service, c Config) http.Handler {
 	a.commitRoutes()
 	a.mergeRoutes()
 	a.diffRoutes()
+	a.tableRoutes()
 	a.objectRoutes()
 	a.transferRoutes()
 	a.presignRoutes()

@@ -80,7 +80,7 @@ func (a *api) translate(ctx context.Context, err error) *failure {
 	}
 	var conflict *repo.ConflictError
 	if errors.As(err, &conflict) {
-		f.Conflicts, f.ConflictCount = conflict.Paths, conflict.Total
+		describeConflicts(&f.Body, conflict)
 	}
 	if refused, ok := errors.AsType[*gc.CopiesError](err); ok {
 		f.Copies = new(toPlaces(refused.Copies))

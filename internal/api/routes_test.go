@@ -40,6 +40,7 @@ const anyBody = `{"id": "admin", "name": "fresh", "source": "main", "ref": "main
 
 // ownBodies is for the routes that take no unknown field, or have one that anyBody cannot.
 var ownBodies = map[string]string{
+	"declareKey":   `{"path": "a.csv", "key": ["id"]}`,
 	"setRetention": `{"default_days": 1, "branches": [{"match": "main", "days": 1}]}`, "purge": `{"path": "a"}`,
 	"collect": `{"grace_seconds": 1, "dry_run": true}`, "collectAll": `{}`,
 	"setGCRules": someGCRules, "internalSetGarbageCollectionRules": someGCRules,
@@ -50,6 +51,9 @@ const someGCRules = `{"default_retention_days": 1, "branches": [{"branch_id": "m
 func requestFor(r api.Route) (request, body string) {
 	request = strings.NewReplacer("/api/v1", "", "{repository}", "lake", "{branch}", "dev", "{ref}", "main", "{right}", "dev",
 		"{destination}", "dev", "{tag}", "v1", "{id}", "admin", "{other}", servertest.KeyID, "{part}", "1", "{", "", "}", "").Replace(r.Pattern)
+	if r.ID == "diffRows" {
+		return request + "?path=a.csv", ""
+	}
 	paths := `["a"]`
 	if r.ID == "importStart" {
 		paths = `[{"type": "common_prefix", "path": "local:///", "destination": ""}]`
@@ -59,7 +63,7 @@ func requestFor(r api.Route) (request, body string) {
 
 func TestEveryRouteIsGuarded(t *testing.T) {
 	c := startWith(t, server.Config{ImportFrom: []string{os.TempDir()}})
-	c.commit(onMain, "First", "a=1")
+	c.commit(onMain, "First", "a=1", "a.csv=id")
 	c.do(201, "POST "+lake+"/branches", `{"name": "dev", "source": "main"}`)
 	c.do(201, "POST "+lake+"/tags", `{"id": "v1", "ref": "main"}`)
 	viewer, nobody := c.user("viewer", "Viewers"), c.user("nobody")

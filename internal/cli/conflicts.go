@@ -1,12 +1,14 @@
 package cli
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"maps"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -28,8 +30,27 @@ func (a *app) conflicts(e wire.Error) error {
 		if rest := e.ConflictCount - len(e.Conflicts); rest > 0 {
 			a.note("and %d more", rest)
 		}
+		for _, c := range e.TableConflicts {
+			a.showConflict(c)
+		}
+		if rest := e.TableConflictCount - len(e.TableConflicts); rest > 0 {
+			a.note("\nand %d more inside tables", rest)
+		}
+	}
+	if e.TableConflictCount > 0 {
+		return fmt.Errorf("%s; nothing was changed. Decide with --resolve NAME=source|dest, where NAME is a path or as above, --resolutions FILE or --strategy source-wins|dest-wins", e.Message)
 	}
 	return fmt.Errorf("%s; nothing was changed. Decide with --resolve PATH=source|dest, --resolutions FILE or --strategy source-wins|dest-wins", e.Message)
+}
+
+func (a *app) showConflict(c wire.TableConflict) {
+	if a.note("\n%s: %s", quote(c.ID), escape(c.Reason)); c.Kind == wire.FileConflict {
+		return
+	}
+	for i, cells := range []wire.Cells{c.Base, c.Ours, c.Theirs} {
+		text := showCells(cells, slices.Sorted(maps.Keys(cells)))
+		a.note("  %-16s %s", []string{"base", "ours (dest)", "theirs (source)"}[i], cmp.Or(text, "(none)"))
+	}
 }
 
 // resolutionFlags adds the flags that decide conflicts, and returns the function
@@ -37,7 +58,7 @@ func (a *app) conflicts(e wire.Error) error {
 func (a *app) resolutionFlags(cmd *cobra.Command, how *wire.Resolution) (read func() error) {
 	single := map[string]string{}
 	choiceFlag(cmd, &how.Strategy, "strategy", "let `SIDE` decide the other conflicts: source-wins or dest-wins", wire.SourceWins, wire.DestWins)
-	cmd.Flags().Func("resolve", "decide one conflict, as `PATH=source|dest`; repeatable", func(text string) error { return addResolution(single, text) })
+	cmd.Flags().Func("resolve", "decide conflicts as `PATH=source|dest`, or in a table as PATH#KEY or PATH#KEY#COLUMN; repeatable", func(text string) error { return addResolution(single, text) })
 	file := cmd.Flags().String("resolutions", "", "read PATH=source|dest lines, or a JSON object, from `FILE`; - is standard input")
 	return func() (err error) {
 		if how.Resolutions = map[string]string{}; cmd.Flags().Changed("resolutions") {

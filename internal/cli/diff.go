@@ -41,21 +41,35 @@ type comparison struct {
 
 func (a *app) diffCommand() *cobra.Command {
 	var d comparison
+	var rows rowFlags
 	cmd := &cobra.Command{
 		Use:   "diff varve://REPO/A[/PATH] [B]",
 		Short: "List what differs between two refs",
 		Long: `List the objects that differ between the commits A and B, as changes from A to B.
 
 With --three-dot, or written A...B, it lists what merging B into A would do, and
-its conflicts. A branch alone lists its uncommitted changes.`,
+its conflicts. A branch alone lists its uncommitted changes.
+
+With --rows it looks inside: at the columns, rows and cells of CSV, TSV, JSON Lines and
+Parquet files, of folders of those and of Delta tables, and at the lines of text files.`,
 		Example: `  varve diff varve://lake/main varve://lake/etl
   varve diff varve://lake/main...etl --path raw/
-  varve diff varve://lake/v1..main`,
+  varve diff varve://lake/v1..main
+  varve diff varve://lake/main etl --rows --path customers.csv --key id`,
 		Args: arguments(1, 2),
 	}
 	cmd.Flags().BoolVar(&d.threeDot, "three-dot", false, "list only what B changed since it parted from A")
 	cmd.Flags().StringVar(&d.path, "path", "", "only the object or folder at `PATH`")
-	return a.withURI(cmd, refOrPath, d.read, func(ctx context.Context, c *client.Client, _ client.URI) error {
+	rows.add(cmd)
+	check := func(u client.URI, args []string) error { return cmp.Or(d.read(u, args), rows.check()) }
+	return a.withURI(cmd, refOrPath, check, func(ctx context.Context, c *client.Client, _ client.URI) error {
+		kind := client.TwoDot
+		if d.threeDot {
+			kind = client.ThreeDot
+		}
+		if rows.on {
+			return a.diffRows(ctx, c, client.Comparison{Left: d.left, Right: cmp.Or(d.right, d.left.Ref+"$"), Kind: kind}, rows)
+		}
 		if d.right == "" {
 			err := a.status(ctx, c, d.left)
 			if fault.KindOf(err) == fault.NotFound {
@@ -70,10 +84,6 @@ its conflicts. A branch alone lists its uncommitted changes.`,
 		right, err := c.Pin(ctx, d.left.At(d.right))
 		if err != nil {
 			return err
-		}
-		kind := client.TwoDot
-		if d.threeDot {
-			kind = client.ThreeDot
 		}
 		return listOr(a.console, c.Diff(ctx, kind, left, right.Ref), a.printDiff, "No differences.")
 	})

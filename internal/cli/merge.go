@@ -19,7 +19,8 @@ func (a *app) mergeCommand() *cobra.Command {
 		Short: "Merge a ref into a branch",
 		Long: `Merge the commit SOURCE into the branch DEST, all at once or not at all.
 
-An object that the two changed in different ways is a conflict. Unless a flag
+An object that the two changed in different ways is a conflict, unless it is a
+Delta table or has a key ('varve table key'): those are merged inside. Unless a flag
 decides every conflict, merge names them, changes nothing, and exits with 1.`,
 		Example: `  varve merge varve://lake/etl varve://lake/main
   varve merge varve://lake/etl main --dry-run
@@ -40,7 +41,7 @@ decides every conflict, merge names them, changes nothing, and exits with 1.`,
 	return a.withURI(cmd, refOnly, check, func(ctx context.Context, c *client.Client, source client.URI) error {
 		branch := source.At(dest)
 		result, err := c.Merge(ctx, branch, source.Ref, body)
-		if r, ok := errors.AsType[*client.Refusal](err); ok && r.Body.ConflictCount > len(r.Body.Conflicts) {
+		if r, ok := errors.AsType[*client.Refusal](err); ok && r.Body.ConflictCount > len(r.Body.Conflicts) && r.Body.TableConflictCount == 0 {
 			if all, err := allConflicts(ctx, c, branch, source, body.Resolutions); err != nil {
 				a.complain(fmt.Errorf("list the rest of the conflicts: %w", err))
 			} else if len(all) > 0 { // or else a branch has moved since

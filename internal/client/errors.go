@@ -19,8 +19,8 @@ import (
 )
 
 const (
-	// maxErrorBody has room for the 1,000 paths of a conflict.
-	maxErrorBody  = 8 << 20
+	// maxErrorBody has room for the 1,000 paths and rows of a conflict.
+	maxErrorBody  = 64 << 20
 	checkEndpoint = "check " + config.EndpointVariable + " or the endpoint in the config file"
 )
 

@@ -52,6 +52,7 @@ type Catalog struct {
 	mu     sync.Mutex
 	queues map[branchKey][]*job // has a key for as long as its worker runs
 	litter map[branchKey]*litter
+	turns  turns // of the merges that look inside files
 
 	// An import holds a slot of the first from its start, and one of the second while it reads.
 	imports, importing chan struct{}

@@ -107,7 +107,7 @@ func (s *ChangeSet) Commit(ctx context.Context, branch string, how Resolution, n
 }
 
 func (s *ChangeSet) land(ctx context.Context, l *landing, paths []string, how Resolution, note Note) (_ *move, err error) {
-	m, conflicts := &move{note: note, content: s.content}, &ConflictError{}
+	m, conflicts := &move{note: note, contents: []*store.Draft{s.content}}, &ConflictError{}
 	staged := make([][]byte, len(paths))
 	for i, path := range paths {
 		staged[i] = s.r.stagedKey(l.state.open, path)

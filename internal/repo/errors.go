@@ -39,6 +39,8 @@ const MaxConflicts = 1000
 type ConflictError struct {
 	Paths []string // the first MaxConflicts of them, in order
 	Total int
+	// Why is what a Combiner says of some.
+	Why []error
 }
 
 func (e *ConflictError) add(path string) {

@@ -13,6 +13,7 @@ import (
 	"varve.example/varve/internal/fault"
 	"varve.example/varve/internal/kv"
 	"varve.example/varve/internal/source"
+	"varve.example/varve/internal/store"
 	"varve.example/varve/internal/tree"
 )
 
@@ -137,7 +138,7 @@ func (t *importTask) run(ctx context.Context) error {
 			return err
 		}
 		l.nodes.See(d)
-		m.uses, m.content = []*Commit{base}, d
+		m.uses, m.contents = []*Commit{base}, []*store.Draft{d}
 		m.landed = func(head *Commit) { endImport(l.tx, t.id, head.ID, "") }
 		if m.tree, err = (Resolution{Default: SourceSide}).merge(ctx, l.trees, l.nodes, base.Tree, built, m.tree); err != nil {
 			return err

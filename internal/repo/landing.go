@@ -48,8 +48,8 @@ type move struct {
 	taken []tree.Entry // staging rows that it consumes
 	clean bool         // it relies on there being no others
 
-	uses    []*Commit    // whose data it brings back or in
-	content *store.Draft // new data that it refers to
+	uses     []*Commit      // whose data it brings back or in
+	contents []*store.Draft // new data that it refers to
 
 	landed func(head *Commit) // if set, adds to the transaction
 }
@@ -147,8 +147,8 @@ func (l *landing) advance(ctx context.Context, m *move) error {
 			return err
 		}
 	}
-	if m.content != nil {
-		if err := m.content.Publish(ctx, tx); err != nil {
+	for _, d := range m.contents {
+		if err := d.Publish(ctx, tx); err != nil {
 			return err
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"varve.example/varve/internal/digest"
 	"varve.example/varve/internal/fault"
@@ -25,6 +26,11 @@ const (
 type Resolution struct {
 	Paths   map[string]Side
 	Default Side // for the other paths; empty to refuse
+	// Inside, if set, merges some files by their contents. Paths may then name parts of those too.
+	Inside Combiner
+
+	settled map[string]*Entry // the paths that Inside has decided
+	stopped []*Combined       // what it could not
 }
 
 func (how Resolution) check() error {
@@ -40,8 +46,9 @@ var errConflict = errors.New("conflict")
 
 // decide merges the three entries of one path, or returns errConflict.
 func (how Resolution) decide(path string, base, source, dest []byte) ([]byte, error) {
+	_, settled := how.settled[path]
 	switch side := cmp.Or(how.Paths[path], how.Default); {
-	case same(source, base), same(source, dest):
+	case same(source, base), same(source, dest), settled:
 		return dest, nil
 	case same(dest, base), side == SourceSide:
 		return source, nil
@@ -54,7 +61,7 @@ func (how Resolution) decide(path string, base, source, dest []byte) ([]byte, er
 // merge returns the merged tree, or a *ConflictError.
 func (how Resolution) merge(ctx context.Context, trees *tree.Forest, sink tree.Sink, base, source, dest digest.ID) (digest.ID, error) {
 	root, err := trees.Merge(ctx, sink, base, source, dest, how.decide)
-	if errors.Is(err, errConflict) {
+	if errors.Is(err, errConflict) || err == nil && how.stopped != nil {
 		_, err = how.preview(ctx, trees, base, source, dest)
 	}
 	return root, err
@@ -65,6 +72,18 @@ type Summary struct {
 	Added, Removed, Changed int
 }
 
+func (s *Summary) count(old, now []byte) {
+	switch {
+	case same(old, now):
+	case old == nil:
+		s.Added++
+	case now == nil:
+		s.Removed++
+	default:
+		s.Changed++
+	}
+}
+
 // preview says what merge would do, and builds nothing.
 func (how Resolution) preview(ctx context.Context, trees *tree.Forest, base, source, dest digest.ID) (s Summary, err error) {
 	conflicts := &ConflictError{}
@@ -72,18 +91,27 @@ func (how Resolution) preview(ctx context.Context, trees *tree.Forest, base, sou
 		if err != nil {
 			return Summary{}, err
 		}
+		_, settled := how.settled[c.Key]
 		switch side := cmp.Or(how.Paths[c.Key], how.Default); {
+		case settled, c.conflict && side == DestSide:
 		case c.conflict && side == "":
 			conflicts.add(c.Key)
-		case c.conflict && side == DestSide:
-		case c.Old == nil:
-			s.Added++
-		case c.New == nil:
-			s.Removed++
 		default:
-			s.Changed++
+			s.count(c.Old, c.New)
 		}
 	}
+	for path, e := range how.settled {
+		old, err := trees.Get(ctx, dest, path)
+		if err != nil {
+			return Summary{}, err
+		}
+		s.count(old, encoded(e))
+	}
+	for _, stopped := range how.stopped {
+		conflicts.Paths, conflicts.Total, conflicts.Why = append(conflicts.Paths, stopped.Conflicts...), conflicts.Total+len(stopped.Conflicts), append(conflicts.Why, stopped.Why)
+	}
+	slices.Sort(conflicts.Paths)
+	conflicts.Paths = conflicts.Paths[:min(len(conflicts.Paths), MaxConflicts)]
 	if conflicts.Total > 0 {
 		return s, conflicts
 	}
@@ -112,7 +140,7 @@ func (r *Repo) Merge(ctx context.Context, m Merge) (*Commit, error) {
 		strategy = string(m.Default) + "-wins"
 	}
 	note := m.Note.with(fmt.Sprintf("Merge '%s' into '%s'", m.Source, m.Dest), map[string]string{".lakefs.merge.strategy": strategy})
-	c, err := r.rewrite(ctx, m.Dest, note, func(ctx context.Context, l *landing, mv *move) error {
+	c, err := r.combine(ctx, m.Dest, note, func(ctx context.Context, l *landing, mv *move, inside *combination) error {
 		base, err := history{l.commit, l.trees, l.nodes}.baseTree(ctx, source, l.head)
 		if err == nil {
 			err = mustChange(ctx, l.trees, base, source.Tree, note)
@@ -123,7 +151,7 @@ func (r *Repo) Merge(ctx context.Context, m Merge) (*Commit, error) {
 		if !m.Squash {
 			mv.merged = source
 		}
-		if mv.tree, err = m.merge(ctx, l.trees, l.nodes, base, source.Tree, mv.tree); err != nil {
+		if err := inside.mergeInto(ctx, l, mv, m.Resolution, base, source.Tree); err != nil {
 			return err
 		}
 		return l.bring(ctx, mv, source, mv.tree)
@@ -138,28 +166,38 @@ func (r *Repo) PreviewMerge(ctx context.Context, m Merge) (s Summary, err error)
 	if err = cmp.Or(m.check(), err); err != nil {
 		return s, err
 	}
-	scratch, trees := r.draft()
-	defer scratch.Close(ctx)
-	err = r.read(ctx, func(snap kv.Reader) error {
-		state, err := r.readState(ctx, snap, m.Dest)
-		if err != nil {
+	err = r.combining(ctx, m.Dest, true, func(inside *combination) error {
+		return r.read(ctx, func(snap kv.Reader) (err error) {
+			s, err = r.previewAt(ctx, snap, m, source, inside)
 			return err
-		}
-		if err := r.viewOf(snap, m.Dest, state).mustBeClean(ctx, state.tree); err != nil {
-			return err
-		}
-		dest, err := r.commit(ctx, state.head)
-		if err != nil {
-			return err
-		}
-		base, err := history{r.commit, trees, scratch}.baseTree(ctx, source, dest)
-		if err == nil {
-			err = mustChange(ctx, trees, base, source.Tree, m.Note)
-		}
-		if err == nil {
-			s, err = m.preview(ctx, trees, base, source.Tree, dest.Tree)
-		}
-		return err
+		})
 	})
 	return s, about(err, "merge %s into %s", m.Source, m.Dest)
+}
+
+func (r *Repo) previewAt(ctx context.Context, snap kv.Reader, m Merge, source *Commit, inside *combination) (s Summary, _ error) {
+	scratch, trees := r.draft()
+	defer scratch.Close(ctx)
+	state, err := r.readState(ctx, snap, m.Dest)
+	if err != nil {
+		return s, err
+	}
+	if err := r.viewOf(snap, m.Dest, state).mustBeClean(ctx, state.tree); err != nil {
+		return s, err
+	}
+	dest, err := r.commit(ctx, state.head)
+	if err != nil {
+		return s, err
+	}
+	base, err := history{r.commit, trees, scratch}.baseTree(ctx, source, dest)
+	if err == nil {
+		err = mustChange(ctx, trees, base, source.Tree, m.Note)
+	}
+	if err == nil {
+		m.Resolution, _, err = inside.settle(ctx, m.Resolution, trees, base, source.Tree, dest.Tree)
+	}
+	if err != nil {
+		return s, err
+	}
+	return m.preview(ctx, trees, base, source.Tree, dest.Tree)
 }

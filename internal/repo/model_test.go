@@ -132,7 +132,7 @@ func (m *machine) base(left, right []*modelCommit) state {
 
 // resolve draws a Resolution and merges by it.
 func (m *machine) resolve(base, source, dest state) (how Resolution, merged state, conflicts []string) {
-	how = Resolution{map[string]Side{pick(m, "resolved", modelPaths...): pick(m, "side", SourceSide, DestSide)}, pick(m, "strategy", "", SourceSide, DestSide)}
+	how = Resolution{Paths: map[string]Side{pick(m, "resolved", modelPaths...): pick(m, "side", SourceSide, DestSide)}, Default: pick(m, "strategy", "", SourceSide, DestSide)}
 	merged = naiveMerge(base, source, dest, func(p string) string {
 		side := cmp.Or(how.Paths[p], how.Default)
 		if side == "" {
@@ -160,7 +160,7 @@ func (m *machine) expect(b *modelBranch, want expectation, got *Commit, err erro
 		check.Is(m, err, ErrDirty)
 	case want.conflicts != nil:
 		check.Equal(m, errors.As(err, &conflict), true)
-		check.Equal(m, *conflict, ConflictError{want.conflicts, len(want.conflicts)})
+		check.Equal(m, *conflict, ConflictError{Paths: want.conflicts, Total: len(want.conflicts)})
 	case want.unchanged:
 		check.Is(m, err, ErrNoChanges)
 	default:

@@ -277,7 +277,7 @@ func TestAMergeCountsAllConflictsAndLeavesNothing(t *testing.T) {
 	_, err := f.Merge(ctx, Merge{Source: "dev", Dest: "main"})
 	var conflict *ConflictError
 	check.Equal(t, errors.As(err, &conflict), true)
-	check.Equal(t, *conflict, ConflictError{paths[:MaxConflicts], 1500})
+	check.Equal(t, *conflict, ConflictError{Paths: paths[:MaxConflicts], Total: 1500})
 	check.Equal(t, f.rows(keyspace.Nodes), nodes)
 }
 

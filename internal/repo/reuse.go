@@ -50,6 +50,11 @@ func (r *Repo) unlessCollected(ctx context.Context, err error, refs ...string) e
 	return err
 }
 
+// CheckReadable returns why an object's bytes are no longer to be shown, if that is known without reading it.
+func (r *Repo) CheckReadable(ctx context.Context, o Object) error {
+	return about(r.mustBeThere(ctx, o.Entry), "read %s", o.Path)
+}
+
 // mustBeThere returns an object's epitaph, if it has one.
 func (r *Repo) mustBeThere(ctx context.Context, e *Entry) error {
 	id := e.Grave()

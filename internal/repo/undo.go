@@ -186,8 +186,8 @@ func (r *Repo) replay(ctx context.Context, branch string, base digest.ID, source
 	if err := how.check(); err != nil {
 		return nil, err
 	}
-	return r.rewrite(ctx, branch, note, func(ctx context.Context, l *landing, m *move) (err error) {
-		if m.tree, err = how.merge(ctx, l.trees, l.nodes, base, source.Tree, m.tree); err != nil {
+	return r.combine(ctx, branch, note, func(ctx context.Context, l *landing, m *move, inside *combination) error {
+		if err := inside.mergeInto(ctx, l, m, how, base, source.Tree); err != nil {
 			return err
 		}
 		return cmp.Or(mustChange(ctx, l.trees, l.head.Tree, m.tree, note), l.bring(ctx, m, source, m.tree))

@@ -20,7 +20,9 @@ import (
 	"varve.example/varve/internal/config"
 	"varve.example/varve/internal/gc"
 	"varve.example/varve/internal/server"
+	"varve.example/varve/internal/table"
 	"varve.example/varve/internal/usertime"
+	"varve.example/varve/internal/worker"
 )
 
 // Commands returns 'varve serve', 'varve recover' and 'varve backup'.
@@ -70,6 +72,11 @@ for --oidc-client-id is read from VARVE_OIDC_CLIENT_SECRET.`,
 	f.Var((*usertime.Duration)(&c.Collection.Every), "gc-interval", "collect each repository once in this `DURATION`; 0 for never")
 	f.Var((*usertime.Duration)(&c.Collection.Grace), "gc-grace", "keep what a collection has condemned for this `DURATION`")
 	f.Var((*usertime.Duration)(&c.Collection.UploadLifetime), "upload-lifetime", "let a collection abort a multipart upload that has had no part for this `DURATION`")
+	c.Tables = table.Config{CacheSize: table.DefaultCacheSize, Workers: worker.Config{Memory: worker.DefaultMemory, Disk: worker.DefaultDisk, Time: worker.DefaultTime}}
+	f.Var((*size)(&c.Tables.CacheSize), "table-cache-size", "keep this `SIZE` of tables' files and diffs in the data folder; a diff or a merge needs room for all that it reads")
+	f.Var((*size)(&c.Tables.Workers.Memory), "worker-memory", "stop the reading of a table that takes this `SIZE` of memory")
+	f.Var((*size)(&c.Tables.Workers.Disk), "worker-disk", "stop the reading of a table that takes this `SIZE` of temporary files")
+	f.Var((*usertime.Duration)(&c.Tables.Workers.Time), "worker-time", "stop the reading of a table that takes this `DURATION`")
 	f.BoolVar(&c.ResetAdmin, "reset-admin", false, "create the administrator again, with new keys in place of the old, and restore the group Admins")
 	f.StringVar(&c.Admin, "admin-user", "admin", "the `NAME` of the administrator that a start creates")
 	f.Var((*size)(&c.AuditSize), "audit-size", "keep this `SIZE` of the audit log, such as 200MiB")

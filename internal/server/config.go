@@ -14,6 +14,7 @@ import (
 	"varve.example/varve/internal/gc"
 	"varve.example/varve/internal/oidc"
 	"varve.example/varve/internal/repo"
+	"varve.example/varve/internal/table"
 )
 
 const (
@@ -37,6 +38,7 @@ type Config struct {
 	NamespaceAllow []string
 	DefaultLayout  string
 	Collection     gc.Settings
+	Tables         table.Config
 
 	Listen          string   // host:port; port 0 picks a free one
 	TLSCert, TLSKey string   // PEM files; both or neither

@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"path/filepath"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -21,6 +22,7 @@ import (
 	"varve.example/varve/internal/policy"
 	"varve.example/varve/internal/repo"
 	"varve.example/varve/internal/service"
+	"varve.example/varve/internal/table"
 )
 
 const (
@@ -45,6 +47,7 @@ type Server struct {
 
 	c        Config
 	lake     *lake.Lake
+	tables   *table.Tables
 	audit    *audit.Log
 	service  *service.Service
 	listener net.Listener
@@ -71,8 +74,13 @@ func Start(ctx context.Context, c Config) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
+	s.tables = table.New(filepath.Join(c.Data, "tables"), c.Tables)
+	data.Homes.Derived, parts.Tables = s.tables.HeedPurges, s.tables
 	if s.lake, err = data.Open(ctx); err != nil {
 		return nil, err
+	}
+	if err = s.tables.Start(); err != nil {
+		return nil, errors.Join(err, s.lake.Close())
 	}
 	// The port comes before the administrator, whose random keys are shown only
 	// by the start that creates them.
@@ -142,6 +150,7 @@ func (s *Server) Serve(ctx context.Context) error {
 		_ = s.http.Close() // ends the requests that are left, which then write nothing
 	}
 	background.Wait()
+	s.tables.Close()
 	return errors.Join(err, s.lake.Close())
 }
 

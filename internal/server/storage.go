@@ -103,7 +103,7 @@ func openSites(ctx context.Context, texts []string, store *bucket.Place) (sites 
 
 func (c *Config) importPlaces(ctx context.Context, store *bucket.Place) (*source.Places, error) {
 	// The data folder's parts are named too, as each may be a link or a mount from elsewhere.
-	own := []string{c.Data, filepath.Join(c.Data, "kv"), filepath.Join(c.Data, "cache"), filepath.Join(c.Data, "scratch"), c.storeFolder(), secretPath(c.Data), c.TLSKey}
+	own := []string{c.Data, filepath.Join(c.Data, "kv"), filepath.Join(c.Data, "cache"), filepath.Join(c.Data, "scratch"), filepath.Join(c.Data, "tables"), c.storeFolder(), secretPath(c.Data), c.TLSKey}
 	var folders, prefixes []string
 	for _, text := range c.ImportFrom {
 		if bucket.IsPlace(text) {

@@ -18,12 +18,14 @@ import (
 	"varve.example/varve/internal/gc"
 	"varve.example/varve/internal/oidc"
 	"varve.example/varve/internal/repo"
+	"varve.example/varve/internal/table"
 )
 
 // Config is what a Service is made of.
 type Config struct {
 	Catalog   *repo.Catalog
 	Collector *gc.Collector
+	Tables    *table.Tables
 	Users     *auth.Directory
 	Audit     *audit.Log
 	// Backup writes a backup of the whole server.

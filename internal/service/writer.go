@@ -81,7 +81,7 @@ func (w *Writer) merging(m repo.Merge) *intent {
 
 // Merge merges a ref into a branch.
 func (w *Writer) Merge(ctx context.Context, m repo.Merge) (*repo.Commit, error) {
-	m.Note = w.signed(m.Note)
+	m.Note, m.Resolution = w.signed(m.Note), w.intoTables(ctx, m.Resolution)
 	return perform(ctx, w.merging(m), func(ctx context.Context) (*repo.Commit, error) { return w.repo.Merge(ctx, m) })
 }
 
@@ -90,13 +90,14 @@ func (w *Writer) PreviewMerge(ctx context.Context, m repo.Merge) (repo.Summary, 
 	if err := w.merging(m).check(ctx); err != nil {
 		return repo.Summary{}, err
 	}
+	m.Resolution = w.intoTables(ctx, m.Resolution)
 	return w.repo.PreviewMerge(ctx, m)
 }
 
 // Revert undoes a commit's change.
 func (w *Writer) Revert(ctx context.Context, branch string, p repo.Pick, how repo.Resolution, note repo.Note) (*repo.Commit, error) {
 	return perform(ctx, w.onBranch("revert", policy.RevertBranch, branch).detail("of "+p.Ref), func(ctx context.Context) (*repo.Commit, error) {
-		return w.repo.Revert(ctx, branch, p, how, w.signed(note))
+		return w.repo.Revert(ctx, branch, p, w.intoTables(ctx, how), w.signed(note))
 	})
 }
 
@@ -109,7 +110,7 @@ func (w *Writer) CherryPick(ctx context.Context, branch string, p repo.Pick, how
 				return nil, err
 			}
 		}
-		return w.repo.CherryPick(ctx, branch, p, how, w.signed(note))
+		return w.repo.CherryPick(ctx, branch, p, w.intoTables(ctx, how), w.signed(note))
 	})
 }
 

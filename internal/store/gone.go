@@ -100,14 +100,14 @@ func (s Store) EndPurge(ctx context.Context, epoch int64) (caveat string, err er
 	return caveat, s.HeedPurges(ctx)
 }
 
-// HeedPurges empties the disk cache if any server has purged since it was last emptied.
+// HeedPurges empties the caches on disk if any server has purged since they were last emptied.
 func (s *Stores) HeedPurges(ctx context.Context) error {
-	if s.homes.Cache == nil {
-		return nil
-	}
 	stamp, err := s.db.Get(ctx, keyspace.Erasures.Key())
-	if err != nil {
-		return err
+	if err == nil && s.homes.Derived != nil {
+		err = s.homes.Derived(stamp)
 	}
-	return s.homes.Cache.WipeUnless(stamp)
+	if err == nil && s.homes.Cache != nil {
+		err = s.homes.Cache.WipeUnless(stamp)
+	}
+	return err
 }

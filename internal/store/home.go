@@ -24,6 +24,8 @@ type Homes struct {
 	Others bucket.Sites
 	// Cache, if set, is for the packs of those that are in a cloud.
 	Cache *cache.Cache
+	// Derived, if set, must drop all else that was made of files' bytes whenever its stamp changes.
+	Derived func(stamp []byte) error
 	// Haste, if set, is the longest wait for a tree node. Its reader holds a snapshot,
 	// of which a shared database has few, and all repositories need those.
 	Haste time.Duration

@@ -11,11 +11,13 @@ const MaxPage = 1000
 
 // Error is the body of every failure.
 type Error struct {
-	Message       string       `json:"message"`
-	Conflicts     []string     `json:"conflicts,omitempty" doc:"The first 1,000 paths in conflict. Varve's own."`
-	Uncertain     bool         `json:"uncertain,omitempty" doc:"The write may have been made all the same. Varve's own."`
-	ConflictCount int          `json:"conflict_count,omitempty" doc:"Varve's own."`
-	Copies        *Some[Place] `json:"copies,omitempty" doc:"The other paths that a purge would erase. Varve's own."`
+	Message            string          `json:"message"`
+	Conflicts          []string        `json:"conflicts,omitempty" doc:"The first 1,000 paths in conflict. Varve's own."`
+	Uncertain          bool            `json:"uncertain,omitempty" doc:"The write may have been made all the same. Varve's own."`
+	ConflictCount      int             `json:"conflict_count,omitempty" doc:"Varve's own."`
+	TableConflicts     []TableConflict `json:"table_conflicts,omitempty" doc:"The first 1,000 conflicts inside those paths. Varve's own."`
+	TableConflictCount int             `json:"table_conflict_count,omitempty" doc:"Varve's own."`
+	Copies             *Some[Place]    `json:"copies,omitempty" doc:"The other paths that a purge would erase. Varve's own."`
 }
 
 // Pagination says how a listing goes on.

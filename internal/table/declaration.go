@@ -1,0 +1,230 @@
+package table
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"net/url"
+	"path"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"varve.example/varve/internal/digest"
+	"varve.example/varve/internal/fault"
+	"varve.example/varve/internal/repo"
+	"varve.example/varve/internal/table/rows"
+	"varve.example/varve/internal/table/text"
+)
+
+const (
+	// Folder has the declarations.
+	Folder = "_varve/tables/"
+	// The limits of declarations: bytes of one, how many, and the columns of a key.
+	maxDeclaration, maxDeclarations, maxKey = 64 << 10, 10_000, 32
+)
+
+// Declaration is what a file in Folder says of a table.
+type Declaration struct {
+	Path       string `yaml:"path"`
+	Key        names  `yaml:"key"`
+	Format     string `yaml:"format"`
+	Encoding   string `yaml:"encoding"`
+	Separator  string `yaml:"separator"`
+	Quote      string `yaml:"quote"`
+	HeaderLine *int64 `yaml:"header_line"`
+	Decimal    string `yaml:"decimal"`
+	Dates      string `yaml:"dates"`
+
+	file repo.Object
+	flaw error // Path may be known all the same
+}
+
+// names is a list, or one alone.
+type names []string
+
+func (n *names) UnmarshalYAML(node *yaml.Node) error {
+	if node.Kind == yaml.ScalarNode {
+		*n = names{node.Value}
+		return nil
+	}
+	return node.Decode((*[]string)(n))
+}
+
+func isDeclaration(name string) bool {
+	return strings.HasPrefix(name, Folder) && (path.Ext(name) == ".yaml" || path.Ext(name) == ".yml")
+}
+
+func parseDeclaration(data []byte) *Declaration {
+	d, in := &Declaration{}, yaml.NewDecoder(bytes.NewReader(data))
+	in.KnownFields(true)
+	err := in.Decode(d)
+	if errors.Is(err, io.EOF) {
+		err = nil
+	}
+	if d.Path = strings.TrimSuffix(d.Path, "/"); d.Separator == "tab" || d.Separator == `\t` {
+		d.Separator = "\t"
+	}
+	if d.flaw = cmp.Or(err, d.check()); d.flaw != nil {
+		d.flaw = errors.New(strings.NewReplacer("yaml: ", "", "unmarshal errors:\n  ", "", "\n  ", "; ", " in type table.Declaration", "").Replace(d.flaw.Error()))
+	}
+	return d
+}
+
+func checkKey(key []string) error {
+	if len(key) > maxKey || slices.Contains(key, "") {
+		return fault.New(fault.Invalid, "a key must be the names of up to %d columns", maxKey)
+	}
+	return nil
+}
+
+func (d *Declaration) check() error {
+	oneOf := func(field, value string, allowed ...string) error {
+		if value != "" && !slices.Contains(allowed, value) {
+			return fmt.Errorf("its %s is %.40q, and must be one of %q", field, value, allowed)
+		}
+		return nil
+	}
+	switch {
+	case d.Path == "":
+		return errors.New("it has no path")
+	case len(d.Separator) > 1 || strings.ContainsAny(d.Separator, "\"\r\n\x00"):
+		return errors.New("its separator must be one ASCII character, or tab")
+	case d.HeaderLine != nil && (*d.HeaderLine < 0 || *d.HeaderLine > 1000):
+		return errors.New("its header_line must be from 1 to 1000, or 0 for none")
+	}
+	return cmp.Or(checkKey(d.Key), text.CheckEncoding(d.Encoding), oneOf("format", d.Format, rows.CSV, rows.TSV, rows.JSONL, rows.Parquet),
+		oneOf("quote", d.Quote, text.Doubled, text.Backslash, text.Unquoted), oneOf("decimal", d.Decimal, ".", ","), oneOf("dates", d.Dates, text.DayFirst, text.MonthFirst))
+}
+
+// readDeclaration fails only if the file cannot be read for now. What is wrong with it is its flaw.
+func (t *Tables) readDeclaration(ctx context.Context, r *repo.Repo, o repo.Object) (*Declaration, error) {
+	id := digest.Of([]byte(bytesID(r, o.Entry).String() + o.Identity() + o.Path))
+	if d, ok := t.declarations.Get(id); ok {
+		return d, nil
+	}
+	d := &Declaration{flaw: fmt.Errorf("it has more than %d KiB", maxDeclaration>>10)}
+	if o.Size <= maxDeclaration {
+		var data bytes.Buffer
+		if err := r.Read(ctx, &data, o, 0, o.Size); fault.KindOf(err) == fault.Gone {
+			d.flaw = err
+		} else if err != nil {
+			return nil, err
+		} else {
+			d = parseDeclaration(data.Bytes())
+		}
+	}
+	if d.file = o; d.flaw != nil {
+		d.flaw = fault.New(fault.Invalid, "the declaration %s is wrong: %.500s", o.Path, d.flaw.Error())
+	}
+	t.declarations.Add(id, d, 1024+int(min(o.Size, maxDeclaration)))
+	return d, nil
+}
+
+// declared is declarations by their tables' paths. One whose path is not known has none.
+type declared map[string]*Declaration
+
+func (t *Tables) addDeclaration(ctx context.Context, r *repo.Repo, all declared, o repo.Object) error {
+	if !isDeclaration(o.Path) {
+		return nil
+	}
+	d, err := t.readDeclaration(ctx, r, o)
+	switch {
+	case err != nil:
+	case len(all) == maxDeclarations:
+		err = fault.New(fault.TooLarge, "%s has more than %d declarations", Folder, maxDeclarations)
+	case all[d.Path] == nil, d.flaw != nil:
+		all[d.Path] = d
+	case !slices.Equal(d.Key, all[d.Path].Key):
+		all[d.Path] = &Declaration{Path: d.Path, file: o, flaw: fault.New(fault.Invalid, "%s and %s declare different keys for it", all[d.Path].file.Path, o.Path)}
+	}
+	return err
+}
+
+// declaredAt returns the declarations at some refs, with a branch's uncommitted ones. The first that has one counts.
+func (t *Tables) declaredAt(ctx context.Context, r *repo.Repo, refs ...string) (declared, error) {
+	all := declared{}
+	for _, ref := range slices.Backward(refs) {
+		own := declared{}
+		if err := eachObject(ctx, r, ref, Folder, func(o repo.Object) error { return t.addDeclaration(ctx, r, own, o) }); err != nil {
+			return nil, err
+		}
+		maps.Copy(all, own)
+	}
+	return all, nil
+}
+
+// eachObject visits the objects under a prefix, until visit returns errEnough.
+func eachObject(ctx context.Context, r *repo.Repo, ref, prefix string, visit func(repo.Object) error) error {
+	for p, more := (repo.Page{Prefix: prefix, Limit: 16}), true; more; p.Limit = 1000 {
+		page, hasMore, err := r.List(ctx, ref, p)
+		for i := 0; i < len(page) && err == nil; i++ {
+			p.After, err = page[i].Path, visit(page[i])
+		}
+		if more = hasMore; err != nil {
+			return ignoreEnough(err)
+		}
+	}
+	return nil
+}
+
+// of returns the declaration of the innermost table that is at a path or has it, or nil.
+func (all declared) of(at string) *Declaration {
+	for at = strings.TrimSuffix(at, "/"); at != ""; at = at[:max(strings.LastIndex(at, "/"), 0)] {
+		if d := all[at]; d != nil {
+			return d
+		}
+	}
+	return nil
+}
+
+// table returns how the table at a path is read. d may be nil.
+func (d *Declaration) table(at string) rows.Table {
+	t := rows.Table{Path: at}
+	if d == nil {
+		return t
+	}
+	t.Options, t.Habits = text.Options{Encoding: d.Encoding, Separator: d.Separator, Quote: d.Quote, Key: d.Key}, text.Habits{Decimal: d.Decimal, Dates: d.Dates}
+	if d.HeaderLine != nil {
+		t.HeaderLine = cmp.Or(*d.HeaderLine, text.NoHeader)
+	}
+	return t
+}
+
+// member describes a file of the table at a path. It has no format if it is no such thing:
+// Spark's and Hive's own files start with a dot or an underscore. d may be nil.
+func (d *Declaration) member(table, file string) rows.Source {
+	s, root := rows.Source{Path: file, Format: rows.FormatOf(file)}, strings.TrimSuffix(table, "/")
+	if d != nil {
+		if root = d.Path; d.Format != "" && (file == root || s.Format == "") {
+			s.Format = d.Format
+		}
+	}
+	if file == root {
+		return s
+	}
+	rest, inside := strings.CutPrefix(file, root+"/")
+	names := strings.Split(rest, "/")
+	for i, name := range names {
+		column, value, isPartition := strings.Cut(name, "=")
+		switch {
+		case isPartition && column != "" && i < len(names)-1:
+			s.Partition = append(s.Partition, rows.Pair{Name: unescape(column), Value: unescape(value), Null: value == "__HIVE_DEFAULT_PARTITION__"})
+		case !inside || name == "" || name[0] == '.' || name[0] == '_':
+			return rows.Source{}
+		}
+	}
+	return s
+}
+
+func unescape(text string) string {
+	if plain, err := url.PathUnescape(text); err == nil {
+		return plain
+	}
+	return text
+}
