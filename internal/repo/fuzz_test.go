@@ -243,6 +243,7 @@ func FuzzIdle(f *testing.F) {
 	f.Fuzz(func(t *testing.T, seen []byte) {
 		key := keyspace.Idle.Key(someInfo.id[:], someToken[:])
 		r := holding(key, seen)
+		r.ReadOnly = false // whose branches never expire
 		db := r.c.db.(kvtest.Rows)
 		db[string(r.key(keyspace.Retention, nil))] = rules.Encode()
 		db[string(r.key(keyspace.Branches, []byte("idle")))] = branch{id: someToken, moved: old}.encode()
