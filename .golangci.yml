@@ -177,6 +177,23 @@ linters:
           deny:
             - pkg: varve.example/varve
               desc: it is not below the queries layer
+        search:
+          list-mode: lax
+          files: ["**/internal/search/**", "!$test"]
+          allow:
+            - varve.example/varve/internal/fault
+            - varve.example/varve/internal/digest
+            - varve.example/varve/internal/codec
+            - varve.example/varve/internal/lru
+            - varve.example/varve/internal/loop
+            - varve.example/varve/internal/localfs
+            - varve.example/varve/internal/wire
+            - varve.example/varve/internal/repo
+            - varve.example/varve/internal/table$
+            - varve.example/varve/internal/search
+          deny:
+            - pkg: varve.example/varve
+              desc: it is not below the search layer
         review:
           list-mode: lax
           files: ["**/internal/quality/**", "**/internal/hook/**", "**/internal/pull/**", "**/internal/lock/**", "!$test"]
@@ -247,6 +264,7 @@ linters:
             - varve.example/varve/internal/hook$
             - varve.example/varve/internal/pull
             - varve.example/varve/internal/lock
+            - varve.example/varve/internal/search$
           deny:
             - pkg: varve.example/varve
               desc: it is not below the service layer
@@ -275,6 +293,7 @@ linters:
             - varve.example/varve/internal/hook
             - varve.example/varve/internal/pull
             - varve.example/varve/internal/lock
+            - varve.example/varve/internal/search$
           deny:
             - pkg: varve.example/varve
               desc: it is not below the protocols layer

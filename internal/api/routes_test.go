@@ -66,7 +66,7 @@ func requestFor(r api.Route) (request, body string) {
 	if r.ID == "importStart" {
 		paths = `[{"type": "common_prefix", "path": "local:///", "destination": ""}]`
 	}
-	return request + "?path=a&dest_path=b&ref=main&id=1&force=true", cmp.Or(ownBodies[r.ID], strings.Replace(anyBody, "PATHS", paths, 1))
+	return request + "?path=a&dest_path=b&ref=main&id=1&q=a&force=true", cmp.Or(ownBodies[r.ID], strings.Replace(anyBody, "PATHS", paths, 1))
 }
 
 func TestEveryRouteIsGuarded(t *testing.T) {
@@ -156,7 +156,7 @@ func TestNoRequestIsTheServersFault(t *testing.T) {
 		for _, value := range odd {
 			route, _, _ := strings.Cut(request, "?")
 			query := ""
-			for _, name := range strings.Fields("path dest_path ref id after prefix delimiter stop_at objects prefixes location token search user next state code") {
+			for _, name := range strings.Fields("path dest_path ref id after prefix delimiter stop_at objects prefixes location token search q author repository user next state code") {
 				query += "&" + name + "=" + value
 			}
 			c.notOurFault(route+"?"+query, body)

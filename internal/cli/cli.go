@@ -90,7 +90,7 @@ go on with ~N, ^N, @ (committed state only) or @{2026-03-01T12:00Z}.`,
 	}
 	section("Server", serverCommands...)
 	section("Repositories and refs", a.repoCommand(), a.refCommand(branches, a.protectCommand(), a.unprotectCommand(), a.rulesCommand()), a.refCommand(tags))
-	section("Objects", a.lsCommand(), a.catCommand(), a.statCommand(), a.cpCommand(), a.mvCommand(), a.rmCommand())
+	section("Objects", a.searchCommand(), a.lsCommand(), a.catCommand(), a.statCommand(), a.cpCommand(), a.mvCommand(), a.rmCommand())
 	section("History", a.statusCommand(), a.commitCommand(), a.logCommand(), a.showCommand(), a.diffCommand(),
 		a.mergeCommand(), a.revertCommand(), a.cherryPickCommand(), a.resetCommand(), a.restoreCommand())
 	section("Working copies", a.cloneCommand(), a.pullCommand(), a.switchCommand(), a.checkoutCommand(), a.mountCommand())

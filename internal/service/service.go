@@ -20,6 +20,7 @@ import (
 	"varve.example/varve/internal/oidc"
 	"varve.example/varve/internal/query"
 	"varve.example/varve/internal/repo"
+	"varve.example/varve/internal/search"
 	"varve.example/varve/internal/table"
 )
 
@@ -29,6 +30,7 @@ type Config struct {
 	Collector *gc.Collector
 	Tables    *table.Tables
 	SQL       *query.Engine
+	Search    *search.Index
 	Hooks     *hook.Hooks
 	Users     *auth.Directory
 	Audit     *audit.Log
