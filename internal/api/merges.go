@@ -76,7 +76,7 @@ func checkRef(ctx context.Context, r *service.Reader, in *struct {
 		report, err := r.CheckRef(ctx, in.Ref)
 		return replyWith(report), err
 	}
-	report, err := r.CheckMerge(ctx, repo.Merge{Source: in.Ref, Dest: in.Into})
+	report, err := r.CheckMergeFrom(ctx, in.Ref, in.Into)
 	return replyWith(report), err
 }
 

@@ -40,7 +40,7 @@ type pullBody[B any] struct {
 
 func toPull(p *pull.Pull) (wire.Pull, string) {
 	out := wire.Pull{
-		ID: p.ID(), Title: p.Title, Description: p.Description, Status: string(p.Status), Author: p.Author, Source: p.Source, Dest: p.Dest,
+		ID: p.ID(), Title: p.Title, Description: p.Description, Status: string(p.Status), Author: p.Author, From: p.From, Source: p.Source, Dest: p.Dest,
 		Created: p.Created.UTC(), Closed: p.Closed.UTC(), MergedCommitID: p.Made, SourceCommitID: p.Head, Needs: p.Needs, Comments: p.Comments,
 		Approvals: make([]wire.Approval, len(p.Approvals)),
 	}
@@ -75,7 +75,7 @@ func (pullCreation) forced() bool { return false }
 
 func createPull(ctx context.Context, w *service.Writer, in *pullCreation) (*reply[wire.Pull], error) {
 	b := in.Body
-	return replyPull(w.OpenPull(ctx, pull.Pull{Title: b.Title, Description: b.Description, Source: b.Source, Dest: b.Dest}))
+	return replyPull(w.OpenPull(ctx, pull.Pull{Title: b.Title, Description: b.Description, From: b.From, Source: b.Source, Dest: b.Dest}))
 }
 
 func getPull(ctx context.Context, r *service.Reader, in *OnPull) (*reply[wire.Pull], error) {
@@ -83,7 +83,7 @@ func getPull(ctx context.Context, r *service.Reader, in *OnPull) (*reply[wire.Pu
 }
 
 func updatePull(ctx context.Context, w *service.Writer, in *pullBody[wire.PullEdit]) (*reply[wire.Pull], error) {
-	return replyPull(w.EditPull(ctx, in.ID, pull.Edit{Title: in.Body.Title, Description: in.Body.Description, Status: pull.Status(in.Body.Status)}))
+	return replyPull(w.EditPull(ctx, in.ID, pull.Edit{Title: in.Body.Title, Description: in.Body.Description, Status: pull.Status(in.Body.Status)}, in.Body.Offer))
 }
 
 func mergePull(ctx context.Context, w *service.Writer, in *pullBody[*wire.PullMerge]) (*reply[wire.MergeResult], error) {

@@ -12,6 +12,7 @@ import (
 func (a *api) repositoryRoutes() {
 	route(a, op{"GET", "/repositories", "listRepositories", "List repositories", 200}, listRepositories)
 	route(a, op{"POST", "/repositories", "createRepository", "Create a repository", 201}, createRepository)
+	reads(a, op{"POST", repoPath + "/forks", "forkRepository", "Make a repository that starts as this one is, and shares its data", 201}, forkRepository)
 	reads(a, op{"GET", repoPath, "getRepository", "Describe a repository", 200}, getRepository)
 	writes(a, op{"DELETE", repoPath, "deleteRepository", "Delete a repository", 204}, deleteRepository)
 	reads(a, op{"GET", repoPath + "/metadata", "getRepositoryMetadata", "Get a repository's metadata", 200}, getRepositoryMetadata)
@@ -22,7 +23,7 @@ func (a *api) repositoryRoutes() {
 func toRepository(info repo.Info) (wire.Repository, string) {
 	return wire.Repository{
 		ID: info.Name, CreationDate: info.Created.Unix(), DefaultBranch: info.DefaultBranch,
-		StorageNamespace: info.Namespace, ReadOnly: info.ReadOnly, Layout: string(info.Layout),
+		StorageNamespace: info.Namespace, ReadOnly: info.ReadOnly, Layout: string(info.Layout), ForkOf: info.ForkOf, OriginDeleted: info.Orphaned,
 	}, info.Name
 }
 
@@ -57,6 +58,14 @@ func createRepository(ctx context.Context, s *service.Session, in *struct {
 	}, start)
 	body, _ := toRepository(info)
 	return replyWith(body), err
+}
+
+func forkRepository(ctx context.Context, r *service.Reader, in *struct {
+	InRepo
+	Body wire.ForkCreation
+},
+) (*reply[wire.Repository], error) {
+	return replyOf(toRepository)(r.Fork(ctx, in.Body.Name))
 }
 
 func getRepository(ctx context.Context, r *service.Reader, _ *InRepo) (*reply[wire.Repository], error) {

@@ -34,7 +34,7 @@ func (a *app) printDiff(d wire.Diff) {
 // comparison is what a diff's command line asks for.
 type comparison struct {
 	left     client.URI
-	right    string // empty for the uncommitted changes of left
+	right    client.URI // without a ref for the uncommitted changes of left
 	threeDot bool
 	path     string
 }
@@ -49,7 +49,7 @@ func (a *app) diffCommand() *cobra.Command {
 
 With --three-dot, or written A...B, it lists what merging B into A would do, and
 its conflicts. A branch alone lists its uncommitted changes, and in a working copy no
-argument lists its own.
+argument lists its own. B may be in a fork of A's repository, its origin or a sibling.
 
 With --rows it looks inside: at the columns, rows and cells of CSV, TSV, JSON Lines and
 Parquet files, of folders of those and of Delta tables, and at the lines of text files.`,
@@ -69,9 +69,9 @@ Parquet files, of folders of those and of Delta tables, and at the lines of text
 			kind = client.ThreeDot
 		}
 		if rows.on {
-			return a.diffRows(ctx, c, client.Comparison{Left: d.left, Right: cmp.Or(d.right, d.left.Ref+"$"), Kind: kind}, rows)
+			return a.diffRows(ctx, c, client.Comparison{Left: d.left, Right: cmp.Or(d.right.RefFrom(d.left.Repo), d.left.Ref+"$"), Kind: kind}, rows)
 		}
-		if d.right == "" {
+		if d.right.Ref == "" {
 			err := a.status(ctx, c, d.left)
 			if fault.KindOf(err) == fault.NotFound {
 				return fmt.Errorf("%w; one argument must be a branch, or else give two refs to compare", err)
@@ -82,24 +82,25 @@ Parquet files, of folders of those and of Delta tables, and at the lines of text
 		if err != nil {
 			return err
 		}
-		right, err := c.Pin(ctx, d.left.At(d.right))
+		right, err := c.Pin(ctx, d.right)
 		if err != nil {
 			return err
 		}
-		return listOr(a.console, c.Diff(ctx, kind, left, right.Ref), a.printDiff, "No differences.")
+		return listOr(a.console, c.Diff(ctx, kind, left, right.RefFrom(left.Repo)), a.printDiff, "No differences.")
 	})
 	return orInCopy(cmd, func(ctx context.Context) error { return a.copyDiff(ctx, d.path, rows) })
 }
 
 func (d *comparison) read(u client.URI, args []string) (err error) {
 	paths := []string{d.path, u.Path}
+	d.right = client.URI{Repo: u.Repo}
 	left, right, dots := strings.Cut(u.Ref, "..")
 	switch {
 	case dots && len(args) == 2:
 		return usagef("%s names two refs already", args[0])
 	case dots:
 		right, three := strings.CutPrefix(right, ".")
-		if d.right, d.threeDot = right, d.threeDot || three; left == "" || right == "" {
+		if d.right.Ref, d.threeDot = right, d.threeDot || three; left == "" || right == "" {
 			return usagef("%q needs a ref on each side of its dots", u.Ref)
 		}
 	case len(args) == 2:
@@ -107,7 +108,7 @@ func (d *comparison) read(u client.URI, args []string) (err error) {
 		if other, err := client.ParseURI(second); err == nil {
 			paths, second = append(paths, other.Path), other.WithPath("").String()
 		}
-		d.right, err = refIn(u, second)
+		d.right, err = refAnywhere(u, second)
 	case d.threeDot:
 		return usagef("--three-dot needs two refs")
 	}

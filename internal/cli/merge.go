@@ -13,7 +13,7 @@ import (
 
 func (a *app) mergeCommand() *cobra.Command {
 	var body wire.Merge
-	var dest string
+	var branch client.URI
 	cmd := &cobra.Command{
 		Use:   "merge varve://REPO/SOURCE varve://REPO/DEST",
 		Short: "Merge a ref into a branch",
@@ -22,9 +22,12 @@ func (a *app) mergeCommand() *cobra.Command {
 An object that the two changed in different ways is a conflict, unless it is a
 Delta table or has a key ('varve table key'): those are merged inside. Unless a flag
 decides every conflict, merge names them, changes nothing, and exits with 1. So it does
-if the result fails a check ('varve check') or a hook.`,
+if the result fails a check ('varve check') or a hook.
+
+DEST may be in a fork of SOURCE's repository, in its origin, or in another fork of that.`,
 		Example: `  varve merge varve://lake/etl varve://lake/main
   varve merge varve://lake/etl main --dry-run
+  varve merge varve://ana-lake/etl varve://lake/main
   varve merge varve://lake/etl main --resolve raw/users.csv=source --strategy dest-wins`,
 		Args: arguments(2, 2),
 	}
@@ -35,14 +38,13 @@ if the result fails a check ('varve check') or a hook.`,
 	cmd.Flags().BoolVar(&body.DryRun, "dry-run", false, "say what would happen, and change nothing")
 	readResolutions := a.resolutionFlags(cmd, &body.Resolution)
 	check := func(source client.URI, args []string) (err error) {
-		if dest, err = refIn(source, args[1]); err != nil {
+		if branch, err = refAnywhere(source, args[1]); err != nil {
 			return err
 		}
 		return readResolutions()
 	}
 	return a.withURI(cmd, refOnly, check, func(ctx context.Context, c *client.Client, source client.URI) error {
-		branch := source.At(dest)
-		result, err := c.Merge(ctx, branch, source.Ref, body)
+		result, err := c.Merge(ctx, branch, source.RefFrom(branch.Repo), body)
 		if r, ok := errors.AsType[*client.Refusal](err); ok && r.Body.ConflictCount > len(r.Body.Conflicts) && r.Body.TableConflictCount == 0 {
 			if all, err := allConflicts(ctx, c, branch, source, body.Resolutions); err != nil {
 				a.complain(fmt.Errorf("list the rest of the conflicts: %w", err))
@@ -52,7 +54,7 @@ if the result fails a check ('varve check') or a hook.`,
 		}
 		if s := result.Summary; s != nil {
 			return a.result(result, "Merging %s into %s would add %d, change %d and remove %s",
-				quote(source.Ref), quote(dest), s.Added, s.Changed, count(s.Removed, "object"))
+				quote(source.RefFrom(branch.Repo)), quote(branch.Ref), s.Added, s.Changed, count(s.Removed, "object"))
 		}
 		var commit wire.Commit
 		if err == nil {
@@ -70,7 +72,7 @@ func allConflicts(ctx context.Context, c *client.Client, dest, source client.URI
 	if source, err = c.Pin(ctx, source); err != nil {
 		return nil, err
 	}
-	for d, err := range c.Diff(ctx, client.ThreeDot, dest, source.Ref) {
+	for d, err := range c.Diff(ctx, client.ThreeDot, dest, source.RefFrom(dest.Repo)) {
 		if err != nil {
 			return nil, err
 		}

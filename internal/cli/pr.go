@@ -20,7 +20,7 @@ func (a *app) prCommand() *cobra.Command {
   varve pr show varve://lake 1
   varve pr merge varve://lake 1`,
 	}, a.prCreateCommand(), a.prListCommand(), a.prShowCommand(), a.prDiffCommand(), a.prChecksCommand(), a.prCommentCommand(),
-		a.prApproveCommand(), a.prEditCommand(), a.prMergeCommand(),
+		a.prApproveCommand(), a.prEditCommand(), a.prUpdateCommand(), a.prMergeCommand(),
 		a.prStatusCommand("close", "Close a pull request without merging it", wire.PullClosed),
 		a.prStatusCommand("reopen", "Open a closed pull request again", wire.PullOpen))
 }
@@ -42,17 +42,26 @@ func (a *app) onPull(cmd *cobra.Command, check func() error, run func(context.Co
 
 func (a *app) prCreateCommand() *cobra.Command {
 	var body wire.PullCreation
+	var dest client.URI
 	cmd := &cobra.Command{
-		Use:     "create varve://REPO/SOURCE [DEST]",
-		Short:   "Ask that a branch be merged into another, by default the repository's default branch",
-		Example: `  varve pr create varve://lake/etl main --title "March orders" --description "From the new feed"`,
-		Args:    arguments(1, 2),
+		Use:   "create varve://REPO/SOURCE [DEST]",
+		Short: "Ask that a branch be merged into another, by default the repository's default branch",
+		Long: `Ask that a branch be merged into another, by default the repository's default branch.
+
+DEST may be in a fork of SOURCE's repository, in its origin, or in another fork of that.
+The pull request is then DEST's repository's, and shows its readers SOURCE as it is now.`,
+		Example: `  varve pr create varve://lake/etl main --title "March orders" --description "From the new feed"
+  varve pr create varve://ana-lake/etl varve://lake/main`,
+		Args: arguments(1, 2),
 	}
 	cmd.Flags().StringVarP(&body.Title, "title", "t", "", "the `TEXT` that names it (default: the message of the source's last commit)")
 	cmd.Flags().StringVarP(&body.Description, "description", "d", "", "the `TEXT` that explains it")
 	check := func(u client.URI, args []string) (err error) {
-		if body.Source = u.Ref; len(args) == 2 {
-			body.Dest, err = refIn(u, args[1])
+		if dest.Repo = u.Repo; len(args) == 2 {
+			dest, err = refAnywhere(u, args[1])
+		}
+		if body.Source, body.Dest = u.Ref, dest.Ref; dest.Repo != u.Repo {
+			body.From = u.Repo
 		}
 		return err
 	}
@@ -72,15 +81,34 @@ func (a *app) prCreateCommand() *cobra.Command {
 			first, _, _ := strings.Cut(head.Message, "\n")
 			body.Title = fmt.Sprintf("%.200s", cmp.Or(strings.TrimSpace(first), u.Ref))
 		}
-		p, err := c.OpenPull(ctx, u.Repo, body)
+		p, err := c.OpenPull(ctx, dest.Repo, body)
 		if err != nil {
 			return err
 		}
 		if dirty, _ := c.HasChanges(ctx, u); dirty { // it is open whether or not that can be told
 			a.note("warning: %s has uncommitted changes, which are not part of it until they are committed", quote(u.Ref))
 		}
-		return a.result(p, "Opened pull request %s: %s into %s", p.ID, quote(p.Source), quote(p.Dest))
+		number := p.ID
+		if p.From != "" {
+			number += " of " + dest.Repo
+		}
+		return a.result(p, "Opened pull request %s: %s into %s", number, sourceName(p), quote(p.Dest))
 	})
+}
+
+func sourceName(p wire.Pull) string {
+	return quote(client.URI{Repo: p.From, Ref: p.Source}.RefFrom(""))
+}
+
+func (a *app) prUpdateCommand() *cobra.Command {
+	return a.prEditing(&cobra.Command{
+		Use:   "update",
+		Short: "Offer what the source of a pull request from another repository has now",
+		Long: `Offer what the source of a pull request from another repository has now.
+
+Those who may read all of that repository always see the source's head. The others see,
+approve and merge the commit that was last offered.`,
+	}, &wire.PullEdit{Offer: true})
 }
 
 func (a *app) prListCommand() *cobra.Command {
@@ -94,7 +122,7 @@ func (a *app) prListCommand() *cobra.Command {
 	choiceFlag(cmd, &status, "status", "list those of this `STATUS`: open (the default), closed, merged or all", wire.PullOpen, wire.PullClosed, wire.PullMerged, "all")
 	return a.withURI(cmd, repoOnly, nil, func(ctx context.Context, c *client.Client, u client.URI) error {
 		return listOr(a.console, c.Pulls(ctx, u.Repo, status), func(p wire.Pull) {
-			a.line("%s  %-6s  %-32s  %s", a.paint(yellow, fmt.Sprintf("%4s", p.ID)), p.Status, quote(p.Source)+" into "+quote(p.Dest), escape(p.Title))
+			a.line("%s  %-6s  %-32s  %s", a.paint(yellow, fmt.Sprintf("%4s", p.ID)), p.Status, sourceName(p)+" into "+quote(p.Dest), escape(p.Title))
 		}, strings.Replace("No "+status+" pull requests.", " all", "", 1))
 	})
 }

@@ -56,7 +56,7 @@ func (a *app) prShowCommand() *cobra.Command {
 func (a *app) printReview(r review) {
 	a.line("%s %s", a.paint(yellow, "pull request "+r.ID), escape(r.Title))
 	a.line("Status:    %s", r.Status+map[bool]string{true: " as " + shortID(r.MergedCommitID)}[r.MergedCommitID != ""])
-	a.line("Merges:    %s (%s) into %s", quote(r.Source), cmp.Or(shortID(r.SourceCommitID), "deleted"), quote(r.Dest))
+	a.line("Merges:    %s (%s) into %s", sourceName(r.Pull), cmp.Or(shortID(r.SourceCommitID), "deleted"), quote(r.Dest))
 	a.line("Author:    %s, %s", quote(r.Author), timestamp(r.Created.Unix()))
 	a.line("Approved:  %s", describeApprovals(r.Pull))
 	for _, approval := range r.Approvals {
@@ -109,6 +109,9 @@ func (a *app) prDiffCommand() *cobra.Command {
 // diffPull shows what the source has changed since it parted from the destination, or what its merge has.
 func (a *app) diffPull(ctx context.Context, c *client.Client, u client.URI, p wire.Pull, f rowFlags) error {
 	of := client.Comparison{Left: u.At(p.Dest), Right: cmp.Or(p.SourceCommitID, p.Source), Kind: client.ThreeDot}
+	if p.From != "" {
+		of.Right = "pr:" + p.ID
+	}
 	if p.MergedCommitID != "" {
 		of = client.Comparison{Left: u.At(p.MergedCommitID + "^"), Right: p.MergedCommitID, Kind: client.TwoDot}
 	}

@@ -23,11 +23,11 @@ sizes and its metadata stay, and reading it gives 410, unless the very same byte
 uploaded again: delete them at their source too.
 
 If other paths hold the same bytes, they are listed and nothing is erased, unless
---all-copies is given.`,
+--all-copies is given. That reaches into forks too.`,
 		Example: "  varve purge varve://lake/main/people/ana.csv\n  varve purge -r varve://lake/main/people/2019/ --all-copies --yes",
 	}
 	cmd.Flags().BoolVarP(&r.Recursive, "recursive", "r", false, "erase everything in a folder")
-	cmd.Flags().BoolVar(&r.AllCopies, "all-copies", false, "erase the same bytes at other paths too")
+	cmd.Flags().BoolVar(&r.AllCopies, "all-copies", false, "erase the same bytes at other paths and in forks too")
 	cmd.Flags().BoolVarP(&r.DryRun, "dry-run", "n", false, "say what would be erased, and change nothing")
 	cmd.Flags().BoolVar(&r.Force, "force", false, "allow it although the repository is read-only")
 	yes := yesFlag(cmd)
@@ -70,7 +70,12 @@ func (a *app) confirmPurge(ctx context.Context, c *client.Client, repo string, r
 	return a.confirm(false, action)
 }
 
-func placeName(p wire.Place) string { return quote(p.Repository + ": " + p.Path) }
+func placeName(p wire.Place) string {
+	if p.Repository == "" {
+		return "(in a fork that you may not list)"
+	}
+	return quote(p.Repository + ": " + p.Path)
+}
 
 func (a *app) noteCopies(copies wire.Some[wire.Place]) {
 	a.note("The same bytes are at %s:", count(copies.Count, "other path"))

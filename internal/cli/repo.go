@@ -12,9 +12,9 @@ import (
 func (a *app) repoCommand() *cobra.Command {
 	return group(&cobra.Command{
 		Use:     "repo",
-		Short:   "Create, list, measure and delete repositories",
+		Short:   "Create, fork, list, measure and delete repositories",
 		Example: "  varve repo create lake",
-	}, a.repoCreateCommand(), a.repoListCommand(), a.repoStatsCommand(), a.repoDeleteCommand())
+	}, a.repoCreateCommand(), a.repoForkCommand(), a.repoListCommand(), a.repoStatsCommand(), a.repoDeleteCommand())
 }
 
 func (a *app) repoCreateCommand() *cobra.Command {
@@ -37,6 +37,39 @@ func (a *app) repoCreateCommand() *cobra.Command {
 	})
 }
 
+func (a *app) repoForkCommand() *cobra.Command {
+	var fork client.URI
+	cmd := &cobra.Command{
+		Use:   "fork ORIGIN NAME",
+		Short: "Create a repository that starts as another is, without copying data",
+		Long: `Create a repository with all the commits, branches and tags of ORIGIN, but not its
+uncommitted changes. It takes the permission to read all of ORIGIN. The fork has its own
+permissions, and outlives ORIGIN. Merges, diffs and pull requests go both ways.`,
+		Example: "  varve repo fork lake ana-lake\n  varve merge varve://lake/main varve://ana-lake/main\n  varve pr create varve://ana-lake/etl varve://lake/main",
+		Args:    arguments(2, 2),
+	}
+	check := func(_ client.URI, args []string) (err error) {
+		fork, err = repoOnly.parse(args[1])
+		return err
+	}
+	return a.withURI(cmd, repoOnly, check, func(ctx context.Context, c *client.Client, u client.URI) error {
+		r, err := c.Fork(ctx, u.Repo, fork.Repo)
+		if err != nil {
+			return err
+		}
+		return a.result(r, "Created the repository %s, a fork of %s", r.ID, r.ForkOf)
+	})
+}
+
+// refAnywhere is refIn for a ref that may be of a relative of u's repository.
+func refAnywhere(u client.URI, text string) (client.URI, error) {
+	if _, ok := client.CutScheme(text); ok {
+		return refOnly.parse(text)
+	}
+	ref, err := refIn(u, text)
+	return client.URI{Repo: u.Repo, Ref: ref}, err
+}
+
 func (a *app) repoListCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:     "list",
@@ -54,7 +87,14 @@ func (a *app) listRepos(ctx context.Context) error {
 		return err
 	}
 	return listOr(a.console, c.Repos(ctx, ""), func(r wire.Repository) {
-		a.line("%-24s  %s  %s", quote(r.ID), timestamp(r.CreationDate), quote(r.DefaultBranch))
+		var origin string
+		if r.ForkOf != "" {
+			origin = "  fork of " + quote(r.ForkOf)
+		}
+		if r.OriginDeleted {
+			origin += " (deleted)"
+		}
+		a.line("%-24s  %s  %s%s", quote(r.ID), timestamp(r.CreationDate), quote(r.DefaultBranch), origin)
 	}, "No repositories; 'varve repo create NAME' makes one.")
 }
 

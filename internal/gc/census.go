@@ -35,6 +35,9 @@ type census struct {
 	flaw func(error) error
 	// absent has the branches, as "repository/name", that are taken not to be there.
 	absent map[string]bool
+	// of, if set, leaves out the other repositories. members counts those too.
+	of      func(repository string) bool
+	members int
 
 	refs, loose int64
 }
@@ -59,6 +62,9 @@ func (c *census) take(ctx context.Context, catalog *repo.Catalog) error {
 	return catalog.Survey(ctx, c.store.ID(), surveyor{c})
 }
 
+// isShared reports whether the store has several repositories.
+func (c *census) isShared() bool { return c.members > 1 }
+
 func (c *census) close() { c.m.Close() }
 
 // surveyor fills a census.
@@ -69,6 +75,11 @@ func (s surveyor) current() *counted { return s.repos[len(s.repos)-1] }
 func (s surveyor) ignores(branch string) bool { return s.absent[s.current().Name+"/"+branch] }
 
 func (s surveyor) Flaw(err error) error { return s.flaw(err) }
+
+func (s surveyor) Wants(r *repo.Repo) bool {
+	s.members++
+	return s.of == nil || s.of(r.Name)
+}
 
 func (s surveyor) Repo(r *repo.Repo, rules retention.Rules) {
 	s.repos = append(s.repos, &counted{r, int64(len(s.repos)), rules, rules.ForPaths()})

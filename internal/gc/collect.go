@@ -44,6 +44,8 @@ type Options struct {
 	DryRun bool
 	// Grace, if set, counts for all that is condemned, whatever grace it was given then.
 	Grace *time.Duration
+	// Sees leaves the paths and branches of some forks out of the report.
+	Sees  Sight
 	Watch func(Progress)
 }
 
@@ -56,7 +58,7 @@ type Report struct {
 
 // Outcome is what a collection did to one store.
 type Outcome struct {
-	// Repository is empty for one that was deleted.
+	// Repository is the one that was named, or else the store's oldest. It is empty if all were deleted.
 	Repository string
 	// Failure is why it stopped. What the rest says was done all the same.
 	Failure error
@@ -197,9 +199,13 @@ func (j *job) collectStore(ctx context.Context, s store.Store, out *Outcome) err
 	if err != nil {
 		return err
 	}
-	if j.meter.Repository = ""; len(repos) > 0 {
-		out.Repository, j.meter.Repository = repos[0].Name, repos[0].Name
+	if len(repos) > 0 {
+		out.Repository = slices.MinFunc(repos, func(a, b *repo.Repo) int { return a.Created.Compare(b.Created) }).Name
+		if j.Repo != nil && j.Repo.Store().ID() == s.ID() {
+			out.Repository = j.Repo.Name
+		}
 	}
+	j.meter.Repository = out.Repository
 	unlock, err := j.lock(ctx, s, j.meter)
 	if err != nil {
 		return err
@@ -213,6 +219,9 @@ func (j *job) collectStore(ctx context.Context, s store.Store, out *Outcome) err
 		}
 	}
 	j.meter.begin("looking for idle branches and abandoned uploads")
+	if err == nil && !j.DryRun {
+		err = j.Catalog.DropUnmadeForks(ctx, s)
+	}
 	for i := 0; i < len(repos) && err == nil; i++ {
 		err = j.expire(ctx, repos[i], out)
 	}
@@ -229,8 +238,15 @@ func (j *job) expire(ctx context.Context, r *repo.Repo, out *Outcome) error {
 		return err
 	}
 	return r.ExpireBranches(ctx, j.Now(), j.DryRun, func(b repo.IdleBranch) {
-		if out.Branches.add(b); j.DryRun {
-			j.absent[r.Name+"/"+b.Name] = true
+		full := r.Name + "/" + b.Name
+		if j.DryRun {
+			j.absent[full] = true
+		}
+		if r.Name != out.Repository {
+			b.Name = full
+		}
+		if j.Sees.has(r.Name) {
+			out.Branches.add(b)
 		}
 	})
 }

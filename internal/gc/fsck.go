@@ -52,6 +52,7 @@ const (
 	badTable     = 'B' // item: what is wrong with it
 	spreadTable  = 'E' // id of a content of several extents
 	visitedTable = 'V' // id of a node
+	loadedTable  = 'A' // item
 )
 
 // checkers is how many packs or plain objects are read at once, and usesAtOnce how
@@ -130,7 +131,7 @@ func (in *inspection) run(ctx context.Context, catalog *repo.Catalog) error {
 		}
 		return nil
 	}
-	in.census.flaw = problem
+	in.census.flaw, in.census.of = problem, func(name string) bool { return name == in.Repo.Name }
 	in.meter.begin("reading refs and commits")
 	if err := in.census.take(ctx, catalog); err != nil {
 		return err
@@ -156,12 +157,10 @@ func (in *inspection) bad(it store.Item, err error) error {
 	return nil
 }
 
-func (in *inspection) mine(r *counted) bool { return r.Name == in.Repo.Name }
-
 // eachLoose leaves out plain parts, which come and go, and which completion checks.
 func (in *inspection) eachLoose(ctx context.Context, visit func(loose) error) error {
 	return in.census.eachLoose(ctx, func(l loose) error {
-		if !in.mine(l.in) || l.upload != "" && l.Plain != nil {
+		if l.upload != "" && l.Plain != nil {
 			return nil
 		}
 		return visit(l)
@@ -175,20 +174,13 @@ func (in *inspection) walk(ctx context.Context) error {
 		enter:  func(id digest.ID) (bool, error) { return in.m.Add(key(visitedTable, id[:])) },
 		broken: func(id digest.ID, err error) error { return in.bad(node(id), err) },
 	}
-	tree := func(r *counted, root digest.ID) error {
-		if !in.mine(r) {
-			return nil
-		}
-		return w.walk(ctx, root)
-	}
 	return cmp.Or(
 		in.eachLoose(ctx, func(l loose) error { return in.need(l.Object) }),
-		in.census.eachRef(ctx, func(r ref) error { return tree(r.in, r.working) }),
+		in.census.eachRef(ctx, func(r ref) error { return w.walk(ctx, r.working) }),
 		in.census.eachCommit(ctx, func(k *commit) error {
-			if k.spared = true; in.mine(k.in) { // so that its parents are looked for
-				in.out.Commits++
-			}
-			return tree(k.in, k.tree)
+			k.spared = true // so that its parents are looked for
+			in.out.Commits++
+			return w.walk(ctx, k.tree)
 		}))
 }
 
@@ -241,7 +233,40 @@ func (in *inspection) loadRows(ctx context.Context) error {
 		}
 		return in.bad(row.Item, row.Flaw)
 	}
-	return cmp.Or(loop.Over(in.store.Rows(ctx, store.ContentKind), visit), loop.Over(in.store.Rows(ctx, store.NodeKind), visit))
+	each := visit
+	if in.census.isShared() {
+		each = func(row store.Row) error { return in.ifOwn(ctx, row, visit) }
+	}
+	return cmp.Or(loop.Over(in.store.Rows(ctx, store.ContentKind), each), loop.Over(in.store.Rows(ctx, store.NodeKind), each))
+}
+
+// ifOwn visits a row that the repository refers to, and all its parts. The rest of a shared store is its relatives' business.
+func (in *inspection) ifOwn(ctx context.Context, row store.Row, visit func(store.Row) error) error {
+	for _, sign := range [][]byte{key(visitedTable, row.ID[:]), note(row.Item, live), note(row.Item, nested)} {
+		if own, err := in.m.Has(sign); err != nil {
+			return err
+		} else if own {
+			return in.withParts(ctx, &row, visit)
+		}
+	}
+	return nil
+}
+
+func (in *inspection) withParts(ctx context.Context, row *store.Row, visit func(store.Row) error) error {
+	if row == nil {
+		return nil
+	}
+	fresh, err := in.m.Add(key(loadedTable, row.Key()))
+	if fresh && err == nil {
+		err = visit(*row)
+	}
+	for i := 0; fresh && i < len(row.Children) && row.Flaw == nil && err == nil; i++ {
+		var part *store.Row
+		if part, err = in.store.Row(ctx, content(row.Children[i].ID)); err == nil {
+			err = in.withParts(ctx, part, visit)
+		}
+	}
+	return err
 }
 
 func (in *inspection) loadListing(ctx context.Context) error {

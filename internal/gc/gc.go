@@ -172,6 +172,11 @@ func (m *meter) add(n int) {
 	}
 }
 
+// Sight reports whether a job's caller may be told the paths and branches of a repository. Nil is for all.
+type Sight func(repository string) bool
+
+func (s Sight) has(repository string) bool { return s == nil || s(repository) }
+
 // Listed is the first MaxListed of some things, and the count of them all.
 type Listed[T any] struct {
 	First []T

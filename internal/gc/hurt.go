@@ -49,7 +49,7 @@ func (in *inspection) nameHurt(ctx context.Context) error {
 	}
 	err := cmp.Or(
 		in.census.eachCommit(ctx, func(k *commit) error {
-			places, err := in.beneath(ctx, k.in, k.tree, "", "")
+			places, err := in.beneath(ctx, k.tree, "", "")
 			if places != nil {
 				in.out.HurtCommits.add(k.id)
 			}
@@ -59,7 +59,7 @@ func (in *inspection) nameHurt(ctx context.Context) error {
 			return err
 		}),
 		in.census.eachRef(ctx, func(r ref) error {
-			places, err := in.beneath(ctx, r.in, r.working, "", "")
+			places, err := in.beneath(ctx, r.working, "", "")
 			onRef(r.Name, places)
 			return err
 		}),
@@ -91,12 +91,12 @@ func (in *inspection) listed(places []int) (all []*Hurt) {
 }
 
 // beneath returns the places of all that is hurt under a node, whose keys lie between two.
-func (in *inspection) beneath(ctx context.Context, r *counted, id digest.ID, after, last string) (places []int, err error) {
+func (in *inspection) beneath(ctx context.Context, id digest.ID, after, last string) (places []int, err error) {
 	known, err := in.m.Get(key(beneathTable, id[:]))
 	for v := codec.NewReader(known); v.More(); {
 		places = append(places, int(v.Uint()))
 	}
-	if known != nil || err != nil || !in.mine(r) {
+	if known != nil || err != nil {
 		return places, err
 	}
 	// A cache may still have a node that the bucket has lost.
@@ -116,7 +116,7 @@ func (in *inspection) beneath(ctx context.Context, r *counted, id digest.ID, aft
 		}
 	}
 	for i := 0; i < len(children) && err == nil; i++ {
-		more, err = in.beneath(ctx, r, children[i].ID, after, children[i].Last)
+		more, err = in.beneath(ctx, children[i].ID, after, children[i].Last)
 		places, after = append(places, more...), children[i].Last
 	}
 	slices.Sort(places)

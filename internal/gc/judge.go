@@ -227,6 +227,9 @@ func (r *run) removal(d *dossier) store.Removal {
 		v = codec.NewReader(d.row)
 		_, _, out.Row = v.Uint(), v.Bool(), v.Rest()
 	case d.expired != nil:
+		if r.census.isShared() || rule == "" { // the readers of one must not learn another's rules
+			rule = "the retention rules of this repository or its relatives"
+		}
 		out.Epitaph = &store.Epitaph{Time: r.census.now, Reason: rule}
 	case d.object != nil: // which keeps it from being linked while it is deleted
 		out.Epitaph = &store.Epitaph{Time: r.census.now, Reason: "a collection, as nothing referred to them"}

@@ -82,7 +82,7 @@ func (r *run) markCommit(ctx context.Context, k *commit) error {
 		return err
 	}
 	r.m.Set(note(it, spared), nil)
-	err = fault.About(r.spareTree(ctx, k.tree), "commit %.16s, which no ref leads to", k.id)
+	err = fault.About(r.spareTree(ctx, k), "commit %.16s, which no ref leads to", k.id)
 	if fault.KindOf(err) == fault.Damaged { // it must be condemned all the same, or it would never go
 		r.hindrance, err = err, nil
 	}
@@ -119,16 +119,30 @@ func (r *run) markTree(ctx context.Context, k *commit, h hold) error {
 			return r.keepObject(ctx, o)
 		}
 		data, sums := o.Contents()
-		var w codec.Writer
-		w.Text(o.Path)
-		w.Text(rule)
-		r.m.Set(note(content(data), expired), w)
+		if err := r.name(note(content(data), expired), k.in, o.Path, rule); err != nil {
+			return err
+		}
 		return r.keepContent(ctx, sums, true) // which belong with the entry, as its ETag does
 	}
 	return walker{store: r.store, meter: r.meter, enter: enter, visit: visit}.walk(ctx, k.tree)
 }
 
-func (r *run) spareTree(ctx context.Context, root digest.ID) error {
+// name notes a content's path and rule for the report, unless they are of a repository that its reader may not list.
+func (r *run) name(row []byte, in *counted, path, rule string) error {
+	if !r.Sees.has(in.Name) {
+		if named, err := r.m.Has(row); named || err != nil {
+			return err
+		}
+		path, rule = "", ""
+	}
+	var w codec.Writer
+	w.Text(path)
+	w.Text(rule)
+	r.m.Set(row, w)
+	return nil
+}
+
+func (r *run) spareTree(ctx context.Context, k *commit) error {
 	enter := func(id digest.ID) (bool, error) {
 		before, err := r.m.Get(note(node(id), live))
 		v := codec.NewReader(before)
@@ -139,13 +153,10 @@ func (r *run) spareTree(ctx context.Context, root digest.ID) error {
 	}
 	visit := func(o repo.Object) error {
 		data, sums := o.Contents()
-		var w codec.Writer
-		w.Text(o.Path)
-		r.m.Set(note(content(data), spared), w)
 		r.m.Set(note(content(sums), spared), nil)
-		return nil
+		return r.name(note(content(data), spared), k.in, o.Path, "")
 	}
-	return walker{store: r.store, meter: r.meter, enter: enter, visit: visit}.walk(ctx, root)
+	return walker{store: r.store, meter: r.meter, enter: enter, visit: visit}.walk(ctx, k.tree)
 }
 
 func (r *run) keepObject(ctx context.Context, o repo.Object) error {
@@ -221,10 +232,19 @@ func (r *run) markChildren(children *codec.Reader, depth byte, isLive, isSpared 
 }
 
 // Marked implements store.Marker.
-func (r *run) Marked(it store.Item) (bool, error) { return r.m.Has(note(it, live)) }
+func (r *run) Marked(it store.Item) (bool, error) {
+	if r.stayed {
+		return true, nil
+	}
+	return r.m.Has(note(it, live))
+}
 
 // Mark implements store.Marker.
 func (r *run) Mark(ctx context.Context, root store.Item) error {
+	if root.Kind == store.StoreKind {
+		r.stayed, r.held = true, r.held+1
+		return nil
+	}
 	if root.Kind == store.ContentKind {
 		return r.keepContent(ctx, root.ID, false)
 	}

@@ -30,6 +30,8 @@ type Purge struct {
 	DryRun bool
 	// Allow may refuse each path that would lose bytes.
 	Allow func(Place) error
+	// Sees has the repositories whose paths the report may name.
+	Sees  Sight
 	Watch func(Progress)
 }
 
@@ -40,7 +42,8 @@ func (p Purge) paths() tree.Range {
 	return tree.Only(p.Path)
 }
 
-// Place is a path of a repository, at any commit or branch.
+// Place is a path of a repository, at any commit or branch. The zero Place stands for all
+// those of one fork that the caller may not list.
 type Place struct{ Repository, Path string }
 
 // Purged is what a purge did.

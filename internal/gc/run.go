@@ -36,6 +36,8 @@ type run struct {
 	hindrance error
 	// held counts what had to stay for the sake of writers under way.
 	held int
+	// stayed means that a writer has asked that nothing more be removed.
+	stayed bool
 	// abandoned means that the store has no repository, and that its grace is over.
 	abandoned bool
 }

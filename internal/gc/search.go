@@ -92,15 +92,18 @@ func (s *search) eachUpload(ctx context.Context, visit func(*counted, repo.Uploa
 
 // list adds a place to one of the report's lists, if it is new there.
 func (s *search) list(to *Listed[Place], tag byte, in *counted, path string, guarded bool) error {
-	fresh, err := s.m.Add(in.key(placeTable, []byte{tag}, []byte(path)))
-	if !fresh || err != nil {
-		return err
+	place, shown := Place{in.Name, path}, Place{}
+	if s.Sees.has(in.Name) {
+		shown = place
 	}
-	place := Place{in.Name, path}
-	if to.add(place); guarded && s.Allow != nil {
+	fresh, err := s.m.Add(in.key(placeTable, []byte{tag}, []byte(shown.Path)))
+	if fresh {
+		to.add(shown)
+	}
+	if err == nil && guarded && s.Allow != nil && (fresh || shown != place) {
 		return s.Allow(place)
 	}
-	return nil
+	return err
 }
 
 func (s *search) findVersions(ctx context.Context) error {
@@ -124,7 +127,7 @@ func (s *search) findVersions(ctx context.Context) error {
 		}
 		gone, err := s.census.store.Epitaph(ctx, id)
 		s.out.Versions, s.out.Bytes = s.out.Versions+1, s.out.Bytes+o.Size
-		if s.noteImported(o); gone != nil { // so only its ETag can tell its copies
+		if s.noteImported(in, o); gone != nil { // so only its ETag can tell its copies
 			s.m.Set(key(targetTable, id[:]), nil)
 			s.m.Set(key(likeTable, ordered(o.Size)), nil)
 			s.m.Set(key(tagTable, ordered(o.Size), []byte(o.ETag)), nil)
@@ -144,8 +147,8 @@ func (s *search) findVersions(ctx context.Context) error {
 // opaque reports whether an object's ETag may differ from that of the same bytes.
 func opaque(o repo.Object) bool { return o.PartCount() > 0 || o.IsImported() }
 
-func (s *search) noteImported(o repo.Object) {
-	if o.IsImported() {
+func (s *search) noteImported(in *counted, o repo.Object) {
+	if o.IsImported() && s.Sees.has(in.Name) {
 		s.out.Imported.add(o.Plain.Address)
 	}
 }
@@ -197,7 +200,7 @@ func (s *search) findTwins(ctx context.Context) error {
 			}
 		}
 		if same && isOther {
-			s.noteImported(o)
+			s.noteImported(in, o)
 			s.m.Set(key(targetTable, id[:]), []byte{1})
 		}
 		return err

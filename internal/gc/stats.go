@@ -23,7 +23,8 @@ type Stats struct {
 	// Logical is what plain copies would take: one of each branch's head, with its
 	// uncommitted files, and one of each other version that can still be read.
 	Logical int64
-	// Stored is what the bucket holds, and what is on its way there.
+	// Stored is what the bucket holds, and what is on its way there. In a store that is shared it is
+	// only what this repository's refs and uploads need, whether or not its relatives do too.
 	Stored int64
 	// Imported is the files that lie outside the store, which neither of those counts.
 	Imported int64
@@ -43,7 +44,7 @@ type BranchStats struct {
 // The tables of a measurement, beside usageTable and visitedTable.
 const (
 	claimTable  = 'C' // item, owner, the kind of claim: the size of its file
-	ownerTable  = 'O' // item: its owner, and the size of its file if no branch has that now
+	ownerTable  = 'O' // item: its owner, whether the repository has it, and the size of its file if no branch has that now
 	volumeTable = 'Z' // id of a node
 )
 
@@ -52,6 +53,7 @@ const (
 	inHistory = iota
 	onBranch
 	asImported
+	byRelative
 )
 
 // measurement finds the owner of each stored byte: the one branch that needs it, if there is one.
@@ -65,11 +67,17 @@ type measurement struct {
 }
 
 // Measure returns the sizes of a repository.
-func (c *Collector) Measure(ctx context.Context, r *repo.Repo, watch func(Progress)) (out *Stats, err error) {
+func (c *Collector) Measure(ctx context.Context, r *repo.Repo, watch func(Progress)) (*Stats, error) {
+	return c.MeasureAmong(ctx, r, nil, watch)
+}
+
+// MeasureAmong is Measure as if only some of the repository's relatives needed any bytes.
+func (c *Collector) MeasureAmong(ctx context.Context, r *repo.Repo, sees Sight, watch func(Progress)) (out *Stats, err error) {
 	progress := &meter{watch: watch}
 	err = c.inspect(ctx, r, progress, func(census *census, rows *scratch.Map) (bool, error) {
 		out = &Stats{}
 		m := &measurement{r, census, rows, progress, map[int64]*BranchStats{}, out}
+		census.of = func(name string) bool { return name == r.Name || sees.has(name) }
 		progress.begin("reading refs and commits")
 		if err := census.take(ctx, c.Catalog); err != nil {
 			return false, err
@@ -152,12 +160,20 @@ func (m *measurement) claim(it store.Item, owner int64, kind byte, size int64) {
 }
 
 func (m *measurement) claimObject(o repo.Object, owner int64, kind byte) {
-	if o.IsImported() {
+	if o.IsImported() && kind != byRelative {
 		kind = asImported
 	}
 	_, sums := o.Contents()
 	m.claim(content(o.Grave()), owner, kind, o.Size)
-	m.claim(content(sums), owner, inHistory, 0)
+	m.claim(content(sums), owner, besides(kind), 0)
+}
+
+// besides returns the kind of claim on what comes with an object, and is no file itself.
+func besides(kind byte) byte {
+	if kind == byRelative {
+		return kind
+	}
+	return inHistory
 }
 
 // claimTree enters a node for its first owner, and again if it turns out to be shared.
@@ -169,54 +185,85 @@ func (m *measurement) claimTree(ctx context.Context, root digest.ID, owner int64
 			return false, err
 		}
 		m.m.Set(key(visitedTable, id[:]), sized(joinOwners(before, owner)))
-		m.claim(node(id), owner, inHistory, 0)
+		m.claim(node(id), owner, besides(kind), 0)
 		return true, err
 	}
 	visit := func(o repo.Object) error { m.claimObject(o, owner, kind); return nil }
 	return walker{store: m.census.store, meter: m.meter, enter: enter, visit: visit}.walk(ctx, root)
 }
 
-// claimAll takes the branches first, so that a node which is passed over later has had their claim.
+// claimAll takes the branches first and the relatives last, so that a node which is passed over has had its best claim.
 func (m *measurement) claimAll(ctx context.Context) error {
 	m.meter.begin("reading trees")
+	err := m.claimFor(ctx, false)
+	if err == nil && len(m.census.repos) > 1 {
+		err = m.claimFor(ctx, true)
+	}
+	return err
+}
+
+// claimFor makes the claims of the repository, or those of its relatives.
+func (m *measurement) claimFor(ctx context.Context, relatives bool) error {
+	skips := func(in *counted) bool { return (in.Name != m.repo.Name) != relatives }
+	current, past := byte(onBranch), byte(inHistory)
+	if relatives {
+		current, past = byRelative, byRelative
+	}
 	err := m.census.eachRef(ctx, func(b ref) error {
-		if b.tag {
+		if b.tag || skips(b.in) {
 			return nil
 		}
-		err := cmp.Or(m.claimTree(ctx, b.committed, b.number, onBranch), m.claimTree(ctx, b.working, b.number, onBranch))
-		if err != nil || b.in.Name != m.repo.Name {
+		err := cmp.Or(m.claimTree(ctx, b.committed, b.number, current), m.claimTree(ctx, b.working, b.number, current))
+		if err != nil || relatives {
 			return err
 		}
 		return m.addBranch(ctx, b)
 	})
 	if err == nil {
-		err = m.census.eachLoose(ctx, func(l loose) error { m.claimObject(l.Object, l.owner, onBranch); return nil })
+		err = m.census.eachLoose(ctx, func(l loose) error {
+			if !skips(l.in) {
+				m.claimObject(l.Object, l.owner, current)
+			}
+			return nil
+		})
 	}
 	if err != nil {
 		return err
 	}
 	return m.census.eachCommit(ctx, func(k *commit) error {
-		if !k.reachable {
+		if !k.reachable || skips(k.in) {
 			return nil
 		}
-		if k.in.Name == m.repo.Name {
+		if !relatives {
 			m.out.Commits++
 		}
-		return m.claimTree(ctx, k.tree, k.owner, inHistory)
+		return m.claimTree(ctx, k.tree, k.owner, past)
 	})
 }
 
-type ownership struct{ owner, older int64 }
+type ownership struct {
+	owner, older int64
+	mine         bool // the repository has it, and not only a relative
+}
+
+func (o ownership) encode() []byte {
+	w := sized(o.owner)
+	w.Int(o.older)
+	w.Bool(o.mine)
+	return w
+}
+
+func readOwnership(row []byte) ownership {
+	v := codec.NewReader(row)
+	return ownership{v.Int(), v.Int(), v.Bool()}
+}
 
 func (m *measurement) owned(it store.Item) (ownership, error) {
 	row, err := m.m.Get(key(ownerTable, it.Key()))
-	v := codec.NewReader(row)
-	return ownership{v.Int(), v.Int()}, err
+	return readOwnership(row), err
 }
 
-func (m *measurement) own(it store.Item, o ownership) {
-	m.m.Set(key(ownerTable, it.Key()), append(sized(o.owner), sized(o.older)...))
-}
+func (m *measurement) own(it store.Item, o ownership) { m.m.Set(key(ownerTable, it.Key()), o.encode()) }
 
 func (m *measurement) findOwners(ctx context.Context) error {
 	m.meter.begin("sorting contents")
@@ -226,12 +273,15 @@ func (m *measurement) findOwners(ctx context.Context) error {
 	err := forRows(ctx, m.m, claimTable, func(key, v *codec.Reader) error {
 		it, owner, kind, size := store.ReadItem(key), readOrdered(key), key.Byte(), v.Int()
 		if it != last {
-			if last, o, current = it, (ownership{}), false; kind == asImported {
-				m.out.Imported += size
-			}
+			last, o, current = it, ownership{}, false
 		}
-		if o = (ownership{joinOwners(o.owner, owner), size}); current || kind != inHistory {
-			o.older, current = 0, true
+		if kind == asImported && !o.mine {
+			m.out.Imported += size
+		}
+		if o.owner = joinOwners(o.owner, owner); kind != byRelative {
+			if o.older, o.mine = size, true; current || kind != inHistory {
+				o.older, current = 0, true
+			}
 		}
 		m.own(it, o)
 		m.meter.add(1)
@@ -252,10 +302,12 @@ func (m *measurement) passOn(ctx context.Context, list *store.Row) error {
 	for i := 0; i < len(list.Children) && err == nil; i++ {
 		var o ownership
 		child := content(list.Children[i].ID)
-		if o, err = m.owned(child); err != nil || joinOwners(o.owner, parent.owner) == o.owner {
+		o, err = m.owned(child)
+		joined := ownership{joinOwners(o.owner, parent.owner), o.older, o.mine || parent.mine}
+		if err != nil || joined == o {
 			continue
 		}
-		m.own(child, ownership{joinOwners(o.owner, parent.owner), o.older})
+		m.own(child, joined)
 		var row *store.Row
 		if row, err = m.census.store.Row(ctx, child); err == nil {
 			err = m.passOn(ctx, row)
@@ -264,14 +316,16 @@ func (m *measurement) passOn(ctx context.Context, list *store.Row) error {
 	return err
 }
 
-// count adds an item that is there, and takes some bytes outside packs. It returns its owner.
-func (m *measurement) count(it store.Item, bytes int64) (int64, error) {
+// count adds an item that is there, and takes some bytes outside packs. It returns whose it is.
+func (m *measurement) count(it store.Item, bytes int64) (ownership, error) {
 	o, err := m.owned(it)
-	m.out.Logical, m.out.Stored = m.out.Logical+o.older, m.out.Stored+bytes
+	if o.mine || !m.census.isShared() {
+		m.out.Logical, m.out.Stored = m.out.Logical+o.older, m.out.Stored+bytes
+	}
 	if b := m.branches[o.owner]; b != nil {
 		b.Frees += bytes
 	}
-	return o.owner, err
+	return o, err
 }
 
 func (m *measurement) weighRows(ctx context.Context) error {
@@ -283,8 +337,8 @@ func (m *measurement) weighRows(ctx context.Context) error {
 		if !row.Inline {
 			row.Size = 0
 		}
-		owner, err := m.count(row.Item, row.Size)
-		usage{m.m}.add(row.Extents, sized(owner))
+		o, err := m.count(row.Item, row.Size)
+		usage{m.m}.add(row.Extents, ownership{owner: o.owner, mine: o.mine}.encode())
 		return err
 	}
 	return cmp.Or(loop.Over(m.census.store.Rows(ctx, store.ContentKind), visit), loop.Over(m.census.store.Rows(ctx, store.NodeKind), visit))
@@ -293,7 +347,9 @@ func (m *measurement) weighRows(ctx context.Context) error {
 func (m *measurement) weighObjects(ctx context.Context) error {
 	m.meter.begin("listing the bucket")
 	return list(ctx, m.census.store, m.meter, &Listed[string]{}, func(_ digest.Token, o bucket.Object) error {
-		m.out.Stored += o.Size
+		if !m.census.isShared() {
+			m.out.Stored += o.Size
+		}
 		return nil
 	}, func(o bucket.Object, _ digest.Token, _ time.Time) error {
 		_, err := m.count(content(store.PlainID(o.Key)), o.Size)
@@ -309,12 +365,17 @@ func (m *measurement) weighPacks(ctx context.Context) error {
 	return usage{m.m}.each(ctx, 0, func(u used) error {
 		m.meter.add(1)
 		owners := map[int]int64{}
+		sets, whole := map[*BranchStats]chunkSet{}, &BranchStats{} // the repository, as if it were one more branch
 		for _, use := range u.uses {
+			o := readOwnership(use.tag)
 			for ordinal := range use.ordinals {
-				owners[ordinal] = joinOwners(owners[ordinal], codec.NewReader(use.tag).Int())
+				owners[ordinal] = joinOwners(owners[ordinal], o.owner)
+			}
+			if set := sets[whole]; o.mine && m.census.isShared() && u.pack != nil {
+				set.add(use)
+				sets[whole] = set
 			}
 		}
-		sets := map[*BranchStats]chunkSet{}
 		for ordinal, owner := range owners {
 			if b := m.branches[owner]; b != nil && u.pack != nil {
 				set := sets[b]
@@ -330,6 +391,7 @@ func (m *measurement) weighPacks(ctx context.Context) error {
 				return err
 			}
 		}
+		m.out.Stored += whole.Frees
 		return nil
 	})
 }

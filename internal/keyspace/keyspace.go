@@ -24,6 +24,7 @@ const (
 	Retention Table = 'K' // repository token
 	Pulls     Table = 'Q' // repository token, then nothing or a number
 	Comments  Table = 'D' // repository token, the pull request's number, number
+	Forking   Table = 'F' // store token, repository token
 	Locks     Table = 'L' // repository token, then nothing or the start of a path's hash
 )
 

@@ -158,8 +158,12 @@ func parseResources(text string) (patterns []string, _ error) {
 }
 
 func (r *rule) applies(to *Request) bool {
-	return matchAny(r.actions, string(to.Action)) && matchAny(r.resources, to.Resource) &&
-		!slices.ContainsFunc(r.tests, func(t test) bool { return t.fits(to) == t.negated })
+	return r.appliesSomewhere(to) && matchAny(r.resources, to.Resource)
+}
+
+// appliesSomewhere is applies without a look at the resource.
+func (r *rule) appliesSomewhere(to *Request) bool {
+	return matchAny(r.actions, string(to.Action)) && !slices.ContainsFunc(r.tests, func(t test) bool { return t.fits(to) == t.negated })
 }
 
 // Allows decides a request.
@@ -169,6 +173,23 @@ func (s *Set) Allows(request Request) (allowed bool) {
 			if r.deny {
 				return false
 			}
+			allowed = true
+		}
+	}
+	return allowed
+}
+
+// AllowsAll reports whether a request is allowed on every resource that starts with its own. It never
+// errs on the side of yes: one pattern must grant them all, and no denial may fit any.
+func (s *Set) AllowsAll(request Request) (allowed bool) {
+	touches := func(p string) bool { return matchesUnder(p, request.Resource) }
+	covers := func(p string) bool { return strings.HasSuffix(p, "*") && match(p, request.Resource) }
+	for i := range s.rules {
+		switch r := &s.rules[i]; {
+		case !r.appliesSomewhere(&request):
+		case r.deny && slices.ContainsFunc(r.resources, touches):
+			return false
+		case !r.deny && slices.ContainsFunc(r.resources, covers):
 			allowed = true
 		}
 	}

@@ -93,3 +93,24 @@ func TestBadStatementsAreRefusedByField(t *testing.T) {
 	}
 	check.Kind(t, Check(nil), fault.Invalid, "statement")
 }
+
+func TestAllowingAllIsNeverAGuess(t *testing.T) {
+	yes := 0
+	rapid.Check(t, func(t *rapid.T) {
+		var statements []Statement
+		for range rapid.IntRange(1, 3).Draw(t, "statements") {
+			pattern := rapid.StringOfN(rapid.RuneFrom([]rune("aé/**?")), 1, 4, -1).Draw(t, "pattern")
+			statements = append(statements, Statement{Deny: rapid.Bool().Draw(t, "deny"), Actions: []string{"fs:*"}, Resource: Repository(pattern)})
+		}
+		set, prefix := check.Value(Compile("ana", statements))(t), Repository(rapid.SampledFrom([]string{"a/", "é/a/"}).Draw(t, "prefix"))
+		if !set.AllowsAll(Request{Action: ReadObject, Resource: prefix}) {
+			return
+		}
+		yes++
+		for rests := []string{""}; len(rests[0]) < 5; rests = rests[1:] {
+			check.Equal(t, set.Allows(Request{Action: ReadObject, Resource: prefix + rests[0]}), true)
+			rests = append(rests, rests[0]+"a", rests[0]+"é", rests[0]+"/")
+		}
+	})
+	check.Equal(t, yes > 100, true)
+}

@@ -30,13 +30,17 @@ func (p *Pull) check() error {
 	return cmp.Or(mustFit("title", p.Title, 1, maxTitle), mustFit("description", p.Description, 0, maxText))
 }
 
-// Open makes a pull request with the title, description, author and branches of p.
+// Open makes a pull request with the title, description, author and branches of p. For one
+// from another repository the caller has looked at the source, and set Head.
 func Open(ctx context.Context, r *repo.Repo, p Pull) (*Pull, error) {
-	_, noSource := r.Branch(ctx, p.Source)
+	var noSource error
+	if p.From == "" {
+		_, noSource = r.Branch(ctx, p.Source)
+	}
 	_, noDest := r.Branch(ctx, p.Dest)
 	if err := cmp.Or(noSource, noDest, p.check()); err != nil {
 		return nil, err
-	} else if p.Source == p.Dest {
+	} else if p.SourceRef() == p.Dest {
 		return nil, fault.New(fault.Invalid, "invalid pull request: its source and its destination are both %s", p.Dest)
 	}
 	p.Status, p.Created = IsOpen, time.Now()
@@ -74,6 +78,8 @@ func update(ctx context.Context, r *repo.Repo, id string, change func(*kv.Txn, *
 type Edit struct {
 	Title, Description *string
 	Status             Status
+	// Offer is the commit that an open one from another repository is to be at.
+	Offer string
 }
 
 // Change makes an edit.
@@ -88,11 +94,17 @@ func Change(ctx context.Context, r *repo.Repo, id string, e Edit) (*Pull, error)
 		case p.Status == IsMerged:
 			return p.MustBeOpen()
 		case e.Status == IsClosed:
-			p.Status, p.Closed, p.Head = IsClosed, time.Now(), now.Head
+			if p.Status, p.Closed = IsClosed, time.Now(); p.From == "" {
+				p.Head = now.Head
+			}
 		case e.Status == IsOpen:
 			p.Status, p.Closed = IsOpen, time.Time{}
 		default:
 			return fault.New(fault.Invalid, "invalid status %.40q: use open or closed; only its merge makes a pull request merged", e.Status)
+		}
+		if e.Offer != "" {
+			p.Head = e.Offer
+			return cmp.Or(p.MustBeOpen(), p.check())
 		}
 		return p.check()
 	})

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"varve.example/varve/internal/codec"
+	"varve.example/varve/internal/digest"
 	"varve.example/varve/internal/fault"
 	"varve.example/varve/internal/keyspace"
 	"varve.example/varve/internal/kv"
@@ -35,18 +36,27 @@ const (
 //	| bytes head | bytes commit made | time created | time closed | uint comments | uint count
 //	| of each approval: bytes user | bytes commit | time
 //
+// and if its source is of another repository, then
+//
+//	bytes name of that | its token
+//
 // The row whose key has no number is that of the last one, as a uint.
 type Pull struct {
 	Number                                   int64
 	Title, Description, Author, Source, Dest string
 	Status                                   Status
 	// Head is the source's commit: now, or when it was closed or merged. It is empty if that branch is gone.
+	// While one from another repository is open, it is the commit that was last offered.
 	Head string
 	// Made is the commit that merged it.
 	Made            string
 	Created, Closed time.Time
 	Comments        int64
 	Approvals       []Approval
+
+	// From is the repository that has Source, unless it is this one, and FromToken that repository's.
+	From      string
+	FromToken digest.Token
 
 	// Needs is how many approvals the destination asks for now.
 	Needs int64
@@ -60,6 +70,14 @@ type Approval struct {
 
 // ID is its number, as users name it.
 func (p *Pull) ID() string { return strconv.FormatInt(p.Number, 10) }
+
+// SourceRef names its source as the destination's repository would.
+func (p *Pull) SourceRef() string {
+	if p.From == "" {
+		return p.Source
+	}
+	return p.From + ":" + p.Source
+}
 
 func ordered(n int64) []byte { return binary.BigEndian.AppendUint64(nil, uint64(n)) }
 
@@ -83,6 +101,10 @@ func (p *Pull) put(tx *kv.Txn, r *repo.Repo) {
 		w.Text(a.Commit)
 		w.Time(a.Time)
 	}
+	if p.From != "" {
+		w.Text(p.From)
+		w.Token(p.FromToken)
+	}
 	tx.Put(keyOf(r, p.Number), w)
 }
 
@@ -94,6 +116,11 @@ func decode(number int64, row []byte) (*Pull, error) {
 	p.Created, p.Closed, p.Comments = r.Time(), r.Time(), r.Uint()
 	for range r.Count() {
 		p.Approvals = append(p.Approvals, Approval{r.Text(), r.Text(), r.Time()})
+	}
+	if r.More() {
+		if p.From, p.FromToken = r.Text(), r.Token(); p.From == "" {
+			r.Fail("its source's repository has no name")
+		}
 	}
 	return p, r.Done("the row of pull request " + p.ID())
 }
@@ -118,6 +145,9 @@ func (p *Pull) refresh(ctx context.Context, r *repo.Repo) error {
 		return nil
 	}
 	p.Needs = cmp.Or(r.Protection.Of(p.Dest), &repo.Rule{}).Approvals
+	if p.From != "" {
+		return nil
+	}
 	source, err := r.Branch(ctx, p.Source)
 	if p.Head = source.Commit.String(); fault.KindOf(err) == fault.NotFound {
 		p.Head, err = "", nil

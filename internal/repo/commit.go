@@ -60,12 +60,20 @@ func seal(id digest.ID, fields []byte) []byte {
 	return sum[:]
 }
 
-func (r *Repo) putCommit(tx *kv.Txn, c *Commit) {
+func (c *Commit) row() []byte {
 	row := c.encode()
 	if digest.Of(row) != c.ID {
 		row = append(row, seal(c.ID, row)...)
 	}
-	tx.Put(r.key(keyspace.Commits, c.ID[:]), row)
+	return row
+}
+
+func (r *Repo) putCommit(tx *kv.Txn, c *Commit) {
+	if r.loan != nil {
+		r.loan.named.Store(c.ID, c)
+		return
+	}
+	tx.Put(r.key(keyspace.Commits, c.ID[:]), c.row())
 }
 
 // putRoot adds a commit without parents or objects.
@@ -114,6 +122,12 @@ func (r *Repo) commit(ctx context.Context, id digest.ID) (*Commit, error) {
 	if err != nil {
 		return nil, err
 	}
+	if row == nil && r.loan != nil {
+		if c := r.loan.find(id); c != nil {
+			return c, nil
+		}
+		return r.loan.from.commit(ctx, id)
+	}
 	if row == nil {
 		if err := r.exists(ctx, r.c.db); err != nil {
 			return nil, err
@@ -130,7 +144,7 @@ func (r *Repo) commit(ctx context.Context, id digest.ID) (*Commit, error) {
 // holds checks that the repository has the commit.
 func (r *Repo) holds(ctx context.Context, from getter, id digest.ID) error {
 	row, err := from.Get(ctx, r.key(keyspace.Commits, id[:]))
-	if err == nil && row == nil {
+	if err == nil && row == nil && r.loan.find(id) == nil {
 		return fmt.Errorf("%w: %s", ErrCommitNotFound, id)
 	}
 	return err

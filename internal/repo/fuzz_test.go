@@ -23,7 +23,7 @@ var (
 	someID    = digest.Of([]byte("some"))
 	someToken = digest.Token{1, 15: 2}
 	someMap   = map[string]string{"a": "1", "b": ""}
-	someInfo  = Info{"lake", someTime, "main", Plain, "s3://b/p", true, someMap, Protection{3, []Rule{{"main", true, 2}, {"v*", false, 0}}}, someToken, digest.Token{3}, "s3://b/p"}
+	someInfo  = Info{"lake", someTime, "main", Plain, "s3://b/p", true, someMap, Protection{3, []Rule{{"main", true, 2}, {"v*", false, 0}}}, "", false, nil, someToken, digest.Token{3}, "s3://b/p"}
 
 	somePacked = &Entry{
 		Content: store.Content{ID: someID, Size: 9 << 20}, ETag: etagOf(someID[:16], 2), Modified: someTime,
@@ -61,9 +61,10 @@ func FuzzRefRows(f *testing.F) {
 	written := check.Value(live.c.db.Get(ctx, live.key(keyspace.Tags, []byte("v1"))))(f)
 	check.Equal(f, check.Value(decodeTag("v1", written))(f), tag)
 	f.Add(written)
-	r := &Repo{Info: someInfo}
+	r, fork := &Repo{Info: someInfo}, someInfo
+	fork.ForkOf, fork.forebears = "origin", []digest.Token{{4}, {5}}
 	check.Fuzz(f,
-		check.Format[Info]{Decode: named("lake", decodeInfo), Encode: func(i Info) []byte { return i.encode() }, Seeds: []Info{someInfo}},
+		check.Format[Info]{Decode: named("lake", decodeInfo), Encode: func(i Info) []byte { return i.encode() }, Seeds: []Info{someInfo, fork}},
 		check.Format[branch]{Decode: named("main", decodeBranch), Encode: branch.encode, Seeds: []branch{{someToken, someID, digest.ID{1}, true, someTime}}},
 		check.Format[stage]{
 			Decode: func(row []byte) (stage, error) {
@@ -262,6 +263,7 @@ func FuzzIdle(f *testing.F) {
 // heedless is a Surveyor that stops at damage, and otherwise does nothing.
 type heedless struct{}
 
+func (heedless) Wants(*Repo) bool                       { return true }
 func (heedless) Repo(*Repo, retention.Rules)            {}
 func (heedless) Commit(*Commit)                         {}
 func (heedless) Branch(Ref, digest.ID, digest.ID) error { return nil }
@@ -294,7 +296,7 @@ func FuzzKeys(f *testing.F) {
 		var errs [10]error
 		var found digest.ID
 		var p Part
-		found, errs[0] = r.resolvePrefix(ctx, r.c.db, someID.String()[:minPrefix])
+		found, errs[0] = r.resolvePrefix(ctx, r.c.db, someID.String()[:MinPrefix])
 		if errs[0] == nil {
 			check.Equal(t, r.key(keyspace.Commits, found[:]), key)
 		}

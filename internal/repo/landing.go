@@ -245,6 +245,9 @@ func (l *landing) apply(ctx context.Context) error {
 		tx.Close()
 		return r.c.db.Apply(ctx, &kv.Batch{})
 	}
+	if r.loan != nil {
+		return errors.New("repo: a handle with a borrowed commit was to move a branch")
+	}
 	s.head, s.tree = l.head.ID, l.head.Tree
 	s.setWorkingTree(l.root)
 	tx.Put(r.key(keyspace.Branches, []byte(l.branch)), s.branch.encode())

@@ -30,6 +30,10 @@ const (
 //
 //	token | token of its store | time created | bytes default branch | bytes layout
 //	| bytes storage namespace | bytes namespace of its store | read-only (1 byte) | map metadata | protection
+//
+// and for a fork then
+//
+//	bytes name of its origin | uint count | token of each forebear, its origin last
 type Info struct {
 	Name          string
 	Created       time.Time
@@ -39,7 +43,11 @@ type Info struct {
 	ReadOnly      bool
 	Metadata      map[string]string
 	Protection    Protection
+	// ForkOf is the name of its origin, if it is a fork. Orphaned, which only Trace sets, means that that has been deleted.
+	ForkOf   string
+	Orphaned bool
 
+	forebears []digest.Token
 	id, store digest.Token
 	home      string // the namespace that its store is in; empty for the server's own bucket
 }
@@ -70,6 +78,13 @@ func (i *Info) encode() []byte {
 	w.Bool(i.ReadOnly)
 	w.Map(i.Metadata)
 	i.Protection.append(&w)
+	if i.forebears != nil {
+		w.Text(i.ForkOf)
+		w.Uint(int64(len(i.forebears)))
+		for _, id := range i.forebears {
+			w.Token(id)
+		}
+	}
 	return w
 }
 
@@ -79,6 +94,15 @@ func decodeInfo(name string, row []byte) (Info, error) {
 		Name: name, id: r.Token(), store: r.Token(), Created: r.Time(), DefaultBranch: r.Text(),
 		Layout: Layout(r.Text()), Namespace: r.Text(), home: r.Text(), ReadOnly: r.Bool(), Metadata: r.Map(),
 		Protection: readProtection(r),
+	}
+	if r.More() {
+		info.ForkOf = r.Text()
+		for range r.Count() {
+			info.forebears = append(info.forebears, r.Token())
+		}
+		if info.ForkOf == "" || info.forebears == nil {
+			r.Fail("it names no origin")
+		}
 	}
 	return info, r.Done("the row of repository " + name)
 }
@@ -105,12 +129,13 @@ type Repo struct {
 	c     *Catalog
 	data  store.Store
 	trees *tree.Forest
-	gate  Gate // nil unless it was made by Through
+	gate  Gate  // nil unless it was made by Through
+	loan  *loan // nil unless it was made by Borrowing
 }
 
 func (c *Catalog) repo(info Info) *Repo {
 	data := c.stores.Open(info.store, info.home)
-	return &Repo{info, c, data, c.nodes.Forest(info.store, data), nil}
+	return &Repo{Info: info, c: c, data: data, trees: c.nodes.Forest(info.store, data)}
 }
 
 // key returns the key of one of the repository's rows.

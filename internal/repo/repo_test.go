@@ -184,11 +184,11 @@ func TestACommitResolvesOnlyInItsRepositoryAndOnlyIfUnambiguous(t *testing.T) {
 	f, seen := setup(t), map[string]bool{}
 	for {
 		id := f.save("main").ID.String()
-		if !seen[id[:minPrefix]] {
-			seen[id[:minPrefix]] = true
+		if !seen[id[:MinPrefix]] {
+			seen[id[:MinPrefix]] = true
 			continue
 		}
-		_, err := f.Resolve(ctx, id[:minPrefix])
+		_, err := f.Resolve(ctx, id[:MinPrefix])
 		check.Kind(t, err, fault.NotFound, "several")
 		_, err = check.Value(f.c.Create(ctx, Info{Name: "other"}, "", false))(t).Resolve(ctx, id)
 		check.Is(t, err, ErrCommitNotFound)

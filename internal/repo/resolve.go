@@ -89,12 +89,12 @@ func (r *Repo) resolveName(ctx context.Context, from kv.Reader, name string) (di
 	return id, nil, err
 }
 
-// minPrefix is the fewest digits that name a commit, as in Git. With fewer, a
+// MinPrefix is the fewest digits that name a commit, as in Git. With fewer, a
 // mistyped or deleted branch such as "db" would silently read old data.
-const minPrefix = 4
+const MinPrefix = 4
 
 func (r *Repo) resolvePrefix(ctx context.Context, from kv.Reader, prefix string) (found digest.ID, err error) {
-	if len(prefix) >= minPrefix && len(prefix) < 2*digest.Size && digest.IsHex(prefix) {
+	if len(prefix) >= MinPrefix && len(prefix) < 2*digest.Size && digest.IsHex(prefix) {
 		pad := func(digit string) []byte {
 			id, _ := hex.DecodeString(prefix + strings.Repeat(digit, 2*digest.Size-len(prefix)))
 			return r.key(keyspace.Commits, id)

@@ -43,6 +43,9 @@ func (r *Repo) EditRetention(ctx context.Context, edit func(*retention.Rules) er
 			return err
 		}
 		tx.Put(r.key(keyspace.Retention, nil), row)
+		if r.ForkOf != "" {
+			return r.data.Spare(ctx, tx)
+		}
 		return r.data.Interrupt(ctx, tx)
 	})
 	return rules, err

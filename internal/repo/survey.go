@@ -20,6 +20,8 @@ import (
 // Surveyor is told of all that refers to a store's data. What follows a call of Repo is
 // of that repository. Its methods must not take a snapshot of the database.
 type Surveyor interface {
+	// Wants is asked of each repository first.
+	Wants(r *Repo) bool
 	Repo(r *Repo, rules retention.Rules)
 	Commit(c *Commit)
 	// Branch has the root of its head's tree, and that with its folded changes.
@@ -88,7 +90,7 @@ func eachInfo(ctx context.Context, from kv.Reader, visit func(Info)) error {
 	return nil
 }
 
-// Survey shows s a store's repositories as they are at one moment.
+// Survey shows s those of a store's repositories that it wants, as they are at one moment.
 func (c *Catalog) Survey(ctx context.Context, store digest.Token, s Surveyor) error {
 	snap, err := c.db.Snapshot(ctx)
 	if err != nil {
@@ -97,7 +99,9 @@ func (c *Catalog) Survey(ctx context.Context, store digest.Token, s Surveyor) er
 	defer snap.Close()
 	repos, err := c.using(ctx, snap, store)
 	for i := 0; i < len(repos) && err == nil; i++ {
-		err = survey{repos[i], snap, s}.run(ctx)
+		if s.Wants(repos[i]) {
+			err = survey{repos[i], snap, s}.run(ctx)
+		}
 	}
 	return err
 }

@@ -8,6 +8,7 @@ import (
 	"varve.example/varve/internal/digest"
 	"varve.example/varve/internal/policy"
 	"varve.example/varve/internal/repo"
+	"varve.example/varve/internal/wire"
 )
 
 // Reader is a repository as one caller may read it. Package repo says what each
@@ -88,6 +89,9 @@ func (r *Reader) Log(ctx context.Context, ref string, q repo.LogQuery) ([]*repo.
 // MergeBases returns the commits that two refs name, and their best common ancestors.
 func (r *Reader) MergeBases(ctx context.Context, refs [2]string) (sides [2]*repo.Commit, bases []*repo.Commit, err error) {
 	err = r.may(ctx, policy.ListCommits, r.arn(), refs[0])
+	if err == nil {
+		r, err = r.across(ctx, &refs[0], &refs[1])
+	}
 	for i := 0; i < len(refs) && err == nil; i++ {
 		sides[i], err = r.repo.Resolve(ctx, refs[i])
 	}
@@ -111,20 +115,30 @@ func (r *Reader) Status(ctx context.Context, branch string, p repo.Page) ([]repo
 	return r.repo.Status(ctx, branch, p)
 }
 
+// listing is mayList and then across.
+func (r *Reader) listing(ctx context.Context, left, right *string) (*Reader, error) {
+	if err := r.mayList(ctx, *right); err != nil {
+		return nil, err
+	}
+	return r.across(ctx, left, right)
+}
+
 // Diff lists what differs between two refs.
 func (r *Reader) Diff(ctx context.Context, left, right string, p repo.Page) ([]repo.Change, bool, error) {
-	if err := r.mayList(ctx, right); err != nil {
+	in, err := r.listing(ctx, &left, &right)
+	if err != nil {
 		return nil, false, err
 	}
-	return r.repo.Diff(ctx, left, right, p)
+	return in.repo.Diff(ctx, left, right, p)
 }
 
 // MergeDiff lists what merging right into left would do.
 func (r *Reader) MergeDiff(ctx context.Context, left, right string, p repo.Page) ([]repo.Change, bool, error) {
-	if err := r.mayList(ctx, right); err != nil {
+	in, err := r.listing(ctx, &left, &right)
+	if err != nil {
 		return nil, false, err
 	}
-	return r.repo.MergeDiff(ctx, left, right, p)
+	return in.repo.MergeDiff(ctx, left, right, p)
 }
 
 // List lists objects. With a pin, all pages show one commit.
@@ -156,3 +170,16 @@ func (r *Reader) Parts(ctx context.Context, u repo.UploadRef, after, limit int) 
 
 // Address returns the physical address of an object that the caller was given.
 func (r *Reader) Address(e *repo.Entry) string { return r.repo.Address(e) }
+
+// CheckMergeFrom is CheckMerge for a source that may be a relative's.
+func (r *Reader) CheckMergeFrom(ctx context.Context, source, dest string) (*wire.CheckReport, error) {
+	m := repo.Merge{Source: source, Dest: dest}
+	if _, _, foreign := repo.CutRepo(source); foreign {
+		in, err := r.listing(ctx, new(string), &m.Source)
+		if err != nil {
+			return nil, err
+		}
+		r = in
+	}
+	return r.CheckMerge(ctx, m)
+}

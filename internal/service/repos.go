@@ -23,9 +23,13 @@ func (s *Session) Repos(ctx context.Context, p repo.Page, search string) ([]repo
 	if err := s.mayTouch(ctx, policy.ListRepositories, policy.Repository(""), audit.Event{}); err != nil {
 		return nil, false, err
 	}
-	return s.c.Catalog.List(ctx, p, func(name string) bool {
+	infos, more, err := s.c.Catalog.List(ctx, p, func(name string) bool {
 		return strings.Contains(name, search) && s.decide(ctx, need{policy.ListRepositories, policy.Repository(name)}, "") == nil
 	})
+	for i := 0; i < len(infos) && err == nil; i++ {
+		err = s.c.Catalog.Trace(ctx, &infos[i])
+	}
+	return infos, more, err
 }
 
 // Start is what a new repository starts with.
@@ -128,7 +132,9 @@ func (r *Reader) Describe(ctx context.Context) (repo.Info, error) {
 	if err := r.may(ctx, policy.ReadRepository, r.arn(), ""); err != nil {
 		return repo.Info{}, err
 	}
-	return r.repo.Info, nil
+	info := r.repo.Info
+	err := r.session.c.Catalog.Trace(ctx, &info)
+	return info, err
 }
 
 // EditMetadata sets some keys of the repository's metadata, and removes others.

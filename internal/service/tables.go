@@ -12,8 +12,12 @@ import (
 
 // comparing lets a comparison read what the caller may.
 func (r *Reader) comparing(ctx context.Context, c table.Comparison) (table.Comparison, error) {
-	c.Repo, c.May = r.repo, r.readGuard(ctx, c.Right)
-	return c, r.mayList(ctx, c.Right)
+	c.May = r.readGuard(ctx, c.Right)
+	in, err := r.listing(ctx, &c.Left, &c.Right)
+	if err == nil {
+		c.Repo = in.repo
+	}
+	return c, err
 }
 
 func (r *Reader) readGuard(ctx context.Context, ref string) table.Guard {

@@ -35,10 +35,16 @@ func (s *Session) Collect(ctx context.Context, o gc.Options) (*gc.Report, error)
 	return s.collect(ctx, s.intent("collect").needing(policy.Collect, policy.Everything), o)
 }
 
-// Collect collects the repository.
+// Collect collects the repository's store.
 func (w *Writer) Collect(ctx context.Context, o gc.Options) (*gc.Report, error) {
-	o.Repo = w.repo
-	return w.session.collect(ctx, w.intent("collect", "").needing(policy.Collect, w.arn()).needing(policy.ListObjects, w.arn()), o)
+	i := w.intent("collect", "")
+	if _, err := w.governing(ctx, i, func(name string) []need {
+		return []need{{policy.Collect, policy.Repository(name)}, {policy.ListObjects, policy.Repository(name)}}
+	}); err != nil {
+		return nil, err
+	}
+	o.Repo, o.Sees = w.repo, w.session.lists(ctx)
+	return w.session.collect(ctx, i, o)
 }
 
 func (s *Session) collect(ctx context.Context, i *intent, o gc.Options) (*gc.Report, error) {
@@ -53,7 +59,8 @@ func (s *Session) mayEverywhere(ctx context.Context, action policy.Action) bool 
 	return s.decide(ctx, need{action, policy.Everything}, "") == nil
 }
 
-// Purge erases paths from all history. The caller must be permitted on each that loses bytes.
+// Purge erases paths from all history. The caller must be permitted on each that loses bytes,
+// but for the copies in other forks: no fork keeps what its store's eldest repositories let the caller erase.
 func (w *Writer) Purge(ctx context.Context, p gc.Purge) (*gc.Purged, error) {
 	var how []string
 	if p.Recursive {
@@ -63,8 +70,16 @@ func (w *Writer) Purge(ctx context.Context, p gc.Purge) (*gc.Purged, error) {
 		how = append(how, "all copies")
 	}
 	i := w.intent("purge", "", p.Path).detail(strings.Join(how, ", and "))
-	i.needing(policy.Purge, policy.Object(w.Name, p.Path)).needing(policy.ListObjects, w.arn())
-	p.Repo, p.Allow = w.repo, func(at gc.Place) error {
+	eldest, err := w.governing(ctx, i, func(name string) []need {
+		return []need{{policy.Purge, policy.Object(name, p.Path)}, {policy.ListObjects, policy.Repository(name)}}
+	})
+	if err != nil {
+		return nil, err
+	}
+	p.Repo, p.Sees, p.Allow = w.repo, w.session.lists(ctx), func(at gc.Place) error {
+		if at.Repository != w.Name && !eldest[at.Repository] {
+			return nil
+		}
 		return w.session.decide(ctx, need{policy.Purge, policy.Object(at.Repository, at.Path)}, "")
 	}
 	return perform(ctx, i, func(ctx context.Context) (*gc.Purged, error) { return w.session.c.Collector.Purge(ctx, p) })
@@ -88,5 +103,5 @@ func (r *Reader) Measure(ctx context.Context, watch func(gc.Progress)) (*gc.Stat
 			return nil, err
 		}
 	}
-	return r.session.c.Collector.Measure(ctx, r.repo, watch)
+	return r.session.c.Collector.MeasureAmong(ctx, r.repo, r.session.lists(ctx), watch)
 }

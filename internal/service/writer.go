@@ -81,22 +81,30 @@ func (w *Writer) merging(m repo.Merge) *intent {
 	return w.gated("merge", policy.CreateCommit, m.Dest, "from "+m.Source)
 }
 
-// Merge merges a ref into a branch.
+// Merge merges a ref, which may be a relative's, into a branch.
 func (w *Writer) Merge(ctx context.Context, m repo.Merge) (*repo.Commit, error) {
-	return w.merge(ctx, w.merging(m), m, nil)
+	return w.merge(ctx, w.merging(m), m, nil, offer{})
 }
 
-func (w *Writer) merge(ctx context.Context, i *intent, m repo.Merge, request *pull.Pull) (*repo.Commit, error) {
+// merge takes source, which comes with a pull request, or else what m names.
+func (w *Writer) merge(ctx context.Context, i *intent, m repo.Merge, request *pull.Pull, source offer) (*repo.Commit, error) {
 	g := w.newGate(ctx, hook.Merge, m.Dest)
 	if g.pull, g.event.MergeSource = request, m.Source; request != nil {
 		g.event.Pull = request.ID()
 	}
 	m.Note, m.Resolution = w.signed(m.Note), w.intoTables(ctx, m.Resolution)
 	return g.pass(ctx, i, func(ctx context.Context, r *repo.Repo) (_ *repo.Commit, err error) {
-		if m.At, err = r.SourceOf(ctx, m); err != nil {
-			return nil, err
+		if request == nil {
+			if source, err = w.sourceOf(ctx, m); err != nil {
+				return nil, err
+			}
 		}
-		g.source, g.event.SourceRef = m.At, m.At.ID.String()
+		m.At, g.source, g.event.SourceRef = source.commit, source.commit, source.commit.ID.String()
+		if source.from != nil {
+			if err := w.receive(ctx, g, source, m); err != nil {
+				return nil, err
+			}
+		}
 		return r.Merge(ctx, m)
 	})
 }
@@ -104,14 +112,16 @@ func (w *Writer) merge(ctx context.Context, i *intent, m repo.Merge, request *pu
 // PreviewMerge says what Merge would change, or how it would fail. It calls no hook.
 func (w *Writer) PreviewMerge(ctx context.Context, m repo.Merge) (repo.Summary, error) {
 	return perform(ctx, w.merging(m), func(context.Context) (s repo.Summary, err error) {
-		m.Resolution = w.intoTables(ctx, m.Resolution)
-		if m.At, err = w.repo.SourceOf(ctx, m); err == nil {
-			s, err = w.repo.PreviewMerge(ctx, m)
-		}
-		if err != nil || w.override != "" {
+		source, err := w.sourceOf(ctx, m)
+		if err = cmp.Or(err, w.decideBringing(ctx, source, m.Dest)); err != nil {
 			return s, err
 		}
-		return s, w.newGate(ctx, hook.Merge, m.Dest).try(ctx, m)
+		trial := &Writer{w.borrowing(source), w.forbidden, w.override}
+		m.At, m.Resolution = source.commit, w.intoTables(ctx, m.Resolution)
+		if s, err = trial.repo.PreviewMerge(ctx, m); err != nil || w.override != "" {
+			return s, err
+		}
+		return s, trial.newGate(ctx, hook.Merge, m.Dest).try(ctx, m)
 	})
 }
 

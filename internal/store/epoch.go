@@ -81,7 +81,7 @@ const (
 	ContentKind Kind = iota + 1 // a content, or a plain object by its PlainID
 	NodeKind
 	CommitKind
-	StoreKind // the store itself, once it has no repository
+	StoreKind // the store itself, once it has no repository; as a root, all that it holds
 )
 
 // Item is something that a collection keeps or removes.

@@ -16,6 +16,7 @@ type Pull struct {
 	Description    string     `json:"description"`
 	Status         string     `json:"status" enum:"open,closed,merged"`
 	Author         string     `json:"author"`
+	From           string     `json:"source_repository,omitempty" doc:"The relative that has the source, unless this repository does. Varve's own."`
 	Source         string     `json:"source_branch"`
 	Dest           string     `json:"destination_branch"`
 	Created        time.Time  `json:"creation_date"`
@@ -39,6 +40,7 @@ type Approval struct {
 type PullCreation struct {
 	Title       string `json:"title"`
 	Description string `json:"description,omitempty"`
+	From        string `json:"source_repository,omitempty" doc:"A fork, the origin or a sibling that has the source. Varve's own."`
 	Source      string `json:"source_branch"`
 	Dest        string `json:"destination_branch"`
 }
@@ -48,6 +50,7 @@ type PullEdit struct {
 	Title       *string `json:"title,omitempty"`
 	Description *string `json:"description,omitempty"`
 	Status      string  `json:"status,omitempty" doc:"open or closed."`
+	Offer       bool    `json:"offer,omitempty" doc:"Show what a source in another repository has now to those who may not read that repository. Varve's own."`
 }
 
 // Seen is in the requests about a pull request that are meant for what their sender has looked at.

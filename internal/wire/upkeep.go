@@ -114,7 +114,7 @@ type PurgeRequest struct {
 	Force     bool     `json:"force,omitempty" doc:"Allow it although the repository is read-only."`
 }
 
-// Place is a path of a repository, at any ref.
+// Place is a path of a repository, at any ref. An empty one stands for a fork that the caller may not list.
 type Place struct {
 	Repository string `json:"repository"`
 	Path       string `json:"path"`

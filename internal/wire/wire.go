@@ -44,6 +44,13 @@ type Repository struct {
 	StorageNamespace string `json:"storage_namespace"`
 	ReadOnly         bool   `json:"read_only"`
 	Layout           string `json:"layout" doc:"Varve's own."`
+	ForkOf           string `json:"fork_of,omitempty" doc:"The name of its origin, if it is a fork. Varve's own."`
+	OriginDeleted    bool   `json:"origin_deleted,omitempty" doc:"Varve's own."`
+}
+
+// ForkCreation asks for a fork. Varve's own.
+type ForkCreation struct {
+	Name string `json:"name"`
 }
 
 // RepositoryCreation asks for a new repository.
