@@ -212,10 +212,11 @@ func TestAForkIsNoWayToWhatItsOriginGainedLater(t *testing.T) {
 				}
 			}
 			stats := c.do(200, "GET "+lake+"/refs/main/objects/stat?path=secret", "")
-			for _, address := range []string{stats.field("physical_address"), strings.Replace(stats.field("physical_address"), "lake", "fork", 1)} {
+			theirs := stats.field("physical_address") // which to the fork is a place to import from
+			for status, address := range map[int]string{401: theirs, 400: strings.Replace(theirs, "lake", "fork", 1)} {
 				claim := `"checksum": "` + stats.field("checksum") + `", "size_bytes": 6`
-				ana.do(400, "PUT "+onForkMain+"/staging/backing?path=secret", `{"staging": {"physical_address": "`+address+`"}, `+claim+`}`)
-				ana.do(400, "PUT "+onForkMain+"/objects?path=secret", `{"physical_address": "`+address+`", `+claim+`}`)
+				ana.do(status, "PUT "+onForkMain+"/staging/backing?path=secret", `{"staging": {"physical_address": "`+address+`"}, `+claim+`}`)
+				ana.do(status, "PUT "+onForkMain+"/objects?path=secret", `{"physical_address": "`+address+`", `+claim+`}`)
 			}
 			ana.do(401, "POST "+fork+"/pulls", open)
 			ana.do(401, "PATCH "+fork+"/pulls/1", `{"offer": true}`)

@@ -2,6 +2,7 @@ package gc_test
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"io"
 	"log/slog"
@@ -13,8 +14,10 @@ import (
 	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
+	"golang.org/x/sync/errgroup"
 
 	"varve.example/varve/internal/check"
+	"varve.example/varve/internal/digest"
 	"varve.example/varve/internal/gc"
 	"varve.example/varve/internal/lake"
 	"varve.example/varve/internal/repo"
@@ -130,4 +133,26 @@ func BenchmarkManyObjects(b *testing.B) {
 			})
 		})
 	}
+}
+
+// Each commit has its row of the reflog too. An older fork then takes them all, as for a merge.
+func BenchmarkFork(b *testing.B) {
+	const commits, writers = 100_000, 50
+	l, r := onDisk(b, b.TempDir())
+	behind := check.Value(r.Fork(ctx, "behind"))(b)
+	var all errgroup.Group
+	for range writers {
+		all.Go(func() (err error) {
+			for i := 0; i < commits/writers && err == nil; i++ {
+				_, err = r.Commit(ctx, "main", repo.Note{Committer: "bench", Message: "Load the orders of one more hour", AllowEmpty: true})
+			}
+			return err
+		})
+	}
+	check.OK(b, errors.Join(all.Wait(), l.Ship(ctx)))
+	head := check.Value(r.Resolve(ctx, "main"))(b)
+	watched(b, "idle", func() {})
+	watched(b, "fork", func() { check.Value(r.Fork(ctx, "fork"))(b) })
+	check.OK(b, l.Ship(ctx))
+	watched(b, "receive", func() { check.OK(b, behind.Receive(ctx, r, []digest.ID{head.ID}, nil)) })
 }
