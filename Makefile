@@ -39,7 +39,7 @@ lint: $(GOLANGCI) $(TOOLS)/venv/.done
 # The suites with real clients. PYTEST_ARGS selects among them, as in "-k spark".
 test-all: build emulators postgres $(TOOLS)/venv/.done $(TOOLS)/conda/.done $(TOOLS)/jars/.done $(TOOLS)/lfs/.done $(TOOLS)/dvc/.done
 	$(WITH_TOOLS) go test -tags clients ./internal/bucket/... ./internal/export ./internal/kv/... ./internal/repo ./internal/s3/... ./internal/server
-	$(WITH_TOOLS) go test -tags clients ./internal/lake -run PostgreSQL
+	$(WITH_TOOLS) go test -tags clients ./internal/lake ./internal/gc -run PostgreSQL
 	$(WITH_TOOLS) go test -tags clients -count 1 ./test/cluster
 	$(WITH_TOOLS) pytest $(CLIENTS) $(PYTEST_ARGS)
 

@@ -281,3 +281,35 @@ func TestTheStoreIsTheOriginsToCollectAndPurge(t *testing.T) {
 	ana.do(200, "POST "+fork+"/purge", `{"path": "own", "all_copies": true}`)
 	c.do(410, "GET /repositories/grandchild/refs/main/objects?path=own", "")
 }
+
+// A script acts as whoever set it off, and its author reads what it prints.
+func TestAForksHookCannotLookIntoTheOrigin(t *testing.T) {
+	c := start(t)
+	ana, revoke := c.owner("ana")
+	ana.do(201, "POST "+fork+"/pulls", `{"title": "t", "source_repository": "lake", "source_branch": "main", "destination_branch": "main"}`)
+	ana.commit(onForkMain, "hook", actionOf("peek", "pre-create-tag:", "lua", "script_path: peek.lua"), `peek.lua=
+for _, ref in ipairs({"lake:main", "pr:1", "fork:main"}) do
+  local code, diff = require("lakefs").diff_refs(action.repository_id, "main", ref)
+  print(ref, code, require("encoding/json").marshal(diff))
+end
+require("hook").fail("seen")`)
+	revoke()
+	c.commit(onMain, "later", "secret=hidden")
+	run := strings.Replace(runOf(c.do(412, "POST "+fork+"/tags", `{"id": "v1", "ref": "main"}`)), lake, fork, 1)
+	printed := ana.do(200, "GET "+run+"/hooks/0000_0000/output", "")
+	printed.lacks("secret")
+	printed.has("lake:main\t403", "pr:1\t403", "fork:main\t200")
+}
+
+func TestAForkCannotTakeAwayTheDestinationsGates(t *testing.T) {
+	c, to := startHooked(t)
+	c.commit(onMain, "gates", "orders/a.csv=id\n1\n", orders+"  - not_null: id\n", to.action("all", "pre-merge:", "/ok"))
+	c.protect("")
+	c.do(201, "POST "+lake+"/forks", `{"name": "fork"}`)
+	c.do(204, "DELETE "+onForkMain+"/objects?path=_lakefs_actions/all.yaml", "")
+	source := c.commit(onForkMain, "without the hook")
+	c.user("dev", "Developers").do(401, intoLake, "").has("ci:ManageChecks")
+	c.do(200, intoLake, "")
+	sent := to.next().body
+	check.Equal(t, []any{sent["repository_id"], sent["merge_source"], sent["source_ref"]}, []any{"lake", "fork:main", source})
+}

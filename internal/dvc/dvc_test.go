@@ -110,3 +110,13 @@ func TestRefusals(t *testing.T) {
 	}
 	c.Do(400, "POST"+remote+strings.Repeat("a", 1021), "a", "path too long")
 }
+
+func TestAForkHasOnlyTheObjectsOfItsMoment(t *testing.T) {
+	l, c := start(t)
+	c.Do(200, "PUT"+remote+name("before"), "before")
+	check.Value(l.Direct.Fork(t.Context(), "lake", "fork"))(t)
+	c.Do(200, "PUT"+remote+name("later"), "later")
+	c.Do(200, "GET /dvc/fork/"+name("before"), "", "before")
+	c.Do(404, "GET /dvc/fork/"+name("later"), "")
+	c.Do(404, "HEAD /dvc/fork/"+name("later"), "")
+}

@@ -137,7 +137,13 @@ func BenchmarkManyObjects(b *testing.B) {
 
 // Each commit has its row of the reflog too. An older fork then takes them all, as for a merge.
 func BenchmarkFork(b *testing.B) {
-	const commits, writers = 100_000, 50
+	for _, commits := range []int{10_000, 100_000} {
+		b.Run(strconv.Itoa(commits), func(b *testing.B) { forkOf(b, commits) })
+	}
+}
+
+func forkOf(b *testing.B, commits int) {
+	const writers = 50
 	l, r := onDisk(b, b.TempDir())
 	behind := check.Value(r.Fork(ctx, "behind"))(b)
 	var all errgroup.Group

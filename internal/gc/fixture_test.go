@@ -18,6 +18,7 @@ import (
 	"varve.example/varve/internal/fault"
 	"varve.example/varve/internal/gc"
 	"varve.example/varve/internal/journal"
+	"varve.example/varve/internal/kv"
 	"varve.example/varve/internal/lake"
 	"varve.example/varve/internal/repo"
 	"varve.example/varve/internal/retention"
@@ -35,11 +36,12 @@ type fixture struct {
 	lake   *lake.Lake
 	bucket bucket.Bucket
 	ahead  atomic.Int64
+	shared func(context.Context) (kv.Store, error) // nil for the embedded database
 }
 
 func (f *fixture) config() lake.Config {
 	return lake.Config{
-		FS: f.fs, Path: "data", Journal: journal.Config{Interval: time.Hour}, Log: slog.New(slog.DiscardHandler),
+		FS: f.fs, Path: "data", Shared: f.shared, Journal: journal.Config{Interval: time.Hour}, Log: slog.New(slog.DiscardHandler),
 		Collection: gc.Settings{Grace: day, Now: func() time.Time { return time.Now().Add(time.Duration(f.ahead.Load())) }},
 	}
 }
@@ -52,7 +54,11 @@ func (f *fixture) open() {
 func setup(t *testing.T, layout repo.Layout) *fixture { return setupOn(t, vfs.NewMem(), layout) }
 
 func setupOn(t *testing.T, fs vfs.FS, layout repo.Layout) *fixture {
-	f := &fixture{t: t, fs: fs}
+	return (&fixture{t: t, fs: fs}).begin(layout)
+}
+
+func (f *fixture) begin(layout repo.Layout) *fixture {
+	t := f.t
 	f.open()
 	t.Cleanup(func() { check.OK(t, f.lake.Close()) })
 	f.Repo = check.Value(f.lake.Catalog.Create(ctx, repo.Info{Name: "lake", Layout: layout}, "tester", false))(t)

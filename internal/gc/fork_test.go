@@ -11,6 +11,8 @@ import (
 	"testing"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"varve.example/varve/internal/check"
 	"varve.example/varve/internal/digest"
 	"varve.example/varve/internal/fault"
@@ -250,9 +252,42 @@ func TestAForksRulesDoNotBreakOffAPurge(t *testing.T) {
 	check.Equal(t, f.holders(big(1)), nil)
 }
 
+func TestForksAreOfOneMomentWhileTheOriginMoves(t *testing.T) {
+	forkWhileMoving(t, setup(t, repo.Packed))
+}
+
+// forkWhileMoving makes several forks at once, of several batches each, while the origin commits and tags.
+func forkWhileMoving(t *testing.T, f *fixture) {
+	var all errgroup.Group
+	all.SetLimit(32)
+	for range 600 {
+		all.Go(func() error {
+			_, err := f.Commit(ctx, "main", repo.Note{AllowEmpty: true})
+			return err
+		})
+	}
+	check.OK(t, all.Wait())
+	forks := make([]*repo.Repo, 6)
+	for i := range forks {
+		all.Go(func() (err error) {
+			forks[i], err = f.Fork(ctx, fmt.Sprint("fork-", i))
+			return err
+		})
+		check.Value(f.CreateTag(ctx, fmt.Sprint("v", i), f.save("main", "a", small(byte(i)))))(t)
+	}
+	check.OK(t, errors.Join(all.Wait(), f.Delete(ctx)))
+	f.on(forks[0]).collect()
+	for _, fork := range forks {
+		found := f.on(fork).fsck(true)
+		head := check.Value(fork.Resolve(ctx, "main"))(t)
+		check.Equal(t, []any{found.Sound(), found.Commits}, []any{true, head.Generation})
+	}
+}
+
 // Forks are made, take each other's commits and are deleted while collections without a grace follow each other.
-func TestForksRaceWithCollections(t *testing.T) {
-	f := setup(t, repo.Packed)
+func TestForksRaceWithCollections(t *testing.T) { raceForks(t, setup(t, repo.Packed)) }
+
+func raceForks(t *testing.T, f *fixture) {
 	var collector sync.WaitGroup
 	running, stop := context.WithCancel(ctx)
 	defer collector.Wait()

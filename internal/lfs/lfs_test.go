@@ -252,3 +252,15 @@ func TestAnEditedFileAddsLittle(t *testing.T) {
 	}
 	c.has(data)
 }
+
+func TestAForkHasOnlyTheObjectsOfItsMoment(t *testing.T) {
+	l, c := start(t)
+	c.push("before")
+	check.Value(l.Direct.Fork(t.Context(), "lake", "fork"))(t)
+	c.push("later")
+	c.Do(200, strings.Replace(put("own"), "lake", "fork", 1), "own")
+	c.Do(200, "GET /lfs/fork/objects/"+oid("before"), "", "before")
+	c.Do(404, "GET /lfs/lake/objects/"+oid("own"), "")
+	c.Do(404, "GET /lfs/fork/objects/"+oid("later"), "")
+	c.Do(200, "POST /lfs/fork/objects/batch", asking("upload", pointer("later")), "/lfs/fork/objects/"+oid("later")+"?size=5")
+}

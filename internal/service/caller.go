@@ -32,11 +32,13 @@ func (s *Session) caller(ctx context.Context) []byte {
 	return w
 }
 
+const hookProtocol = "hook"
+
 // ForHook returns the context and the session of a script's request, which acts as whoever set its hook off.
 func (s *Service) ForHook(ctx context.Context, caller []byte) (context.Context, *Session, error) {
 	ctx, session, err := s.actAs(ctx, caller)
 	if err == nil {
-		call.From(ctx).Protocol = "hook"
+		call.From(ctx).Protocol = hookProtocol
 	}
 	return ctx, session, err
 }

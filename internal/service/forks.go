@@ -74,6 +74,9 @@ const pullRef = "pr"
 func (r *Reader) foreign(ctx context.Context, ref string) (o offer, err error) {
 	switch name, rest, found := repo.CutRepo(ref); {
 	case !found:
+	case name != r.Name && call.From(ctx).Protocol == hookProtocol:
+		// It acts as whoever set it off, and tells its author what it sees.
+		err = fault.New(fault.Forbidden, "a hook reaches only its own repository, and %.80q is a ref of another; the source of a merge is action.source_ref", ref)
 	case name == pullRef:
 		return r.offeredBy(ctx, rest)
 	case name == r.Name:
