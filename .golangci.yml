@@ -177,6 +177,20 @@ linters:
           deny:
             - pkg: varve.example/varve
               desc: it is not below the queries layer
+        joins:
+          list-mode: lax
+          files: ["**/internal/joins/**", "!$test"]
+          allow:
+            - varve.example/varve/internal/fault
+            - varve.example/varve/internal/digest
+            - varve.example/varve/internal/loop
+            - varve.example/varve/internal/sqltext
+            - varve.example/varve/internal/wire
+            - varve.example/varve/internal/table$
+            - varve.example/varve/internal/query$
+          deny:
+            - pkg: varve.example/varve
+              desc: it is not below the joins layer
         search:
           list-mode: lax
           files: ["**/internal/search/**", "!$test"]
@@ -253,6 +267,7 @@ linters:
             - varve.example/varve/internal/oidc
             - varve.example/varve/internal/policy
             - varve.example/varve/internal/sample
+            - varve.example/varve/internal/joins
             - varve.example/varve/internal/loop
             - varve.example/varve/internal/sqltext
             - varve.example/varve/internal/query$

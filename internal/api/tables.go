@@ -15,6 +15,7 @@ func (a *api) tableRoutes() {
 	reads(a, op{"GET", diff + "/tables", "diffTables", "List the tables and the other files that differ between two refs", 200}, diffTables)
 	reads(a, op{"GET", diff + "/rows", "diffRows", "List the rows of a table that differ between two refs", 200}, diffRows)
 	reads(a, op{"GET", diff + "/lines", "diffLines", "Compare a text file between two refs", 200}, diffLines)
+	reads(a, op{"GET", refPath + "/tables/joins", "suggestJoins", "Suggest tables that one can be joined with", 200}, suggestJoins)
 	writes(a, op{"PUT", branchPath + "/tables/key", "declareKey", "Check a table's key, and stage its declaration", 200}, declareKey)
 }
 
@@ -58,6 +59,15 @@ func diffLines(ctx context.Context, r *service.Reader, in *struct {
 ) (*reply[*wire.LineDiff], error) {
 	lines, err := r.DiffLines(ctx, in.comparison(), in.Path)
 	return replyWith(lines), err
+}
+
+func suggestJoins(ctx context.Context, r *service.Reader, in *struct {
+	AtRef
+	Path string `query:"path" required:"true" minLength:"1" doc:"A table's path, name or pattern, as in SQL."`
+},
+) (*reply[*wire.JoinReport], error) {
+	report, err := r.JoinReport(ctx, in.Ref, in.Path)
+	return replyWith(report), err
 }
 
 func declareKey(ctx context.Context, w *service.Writer, in *branchBody[wire.TableKey]) (*reply[wire.Declaration], error) {

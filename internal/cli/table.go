@@ -14,9 +14,9 @@ import (
 func (a *app) tableCommand() *cobra.Command {
 	return group(&cobra.Command{
 		Use:     "table",
-		Short:   "Declare the keys of tables",
+		Short:   "Declare the keys of tables, and find what they can be joined with",
 		Example: "  varve table key varve://lake/main/customers.csv id",
-	}, a.tableKeyCommand())
+	}, a.tableKeyCommand(), a.tableJoinsCommand())
 }
 
 func (a *app) tableKeyCommand() *cobra.Command {

@@ -39,6 +39,11 @@ func (c *Client) DiffLines(ctx context.Context, of Comparison, path string) (wir
 	return call[wire.LineDiff](ctx, c, of.request("lines", path))
 }
 
+// Joins suggests what the table at u can be joined with.
+func (c *Client) Joins(ctx context.Context, u URI) (wire.JoinReport, error) {
+	return call[wire.JoinReport](ctx, c, get(route(u.Repo, "refs", u.Ref, "tables", "joins"), url.Values{"path": {u.Path}}))
+}
+
 // DeclareKey stages the declaration of the table at u.
 func (c *Client) DeclareKey(ctx context.Context, u URI, key []string) (wire.Declaration, error) {
 	return call[wire.Declaration](ctx, c, request{method: http.MethodPut, path: route(u.Repo, "branches", u.Ref, "tables", "key"), json: wire.TableKey{Path: u.Path, Key: key}})

@@ -92,7 +92,7 @@ func (t *Tables) Changed(ctx context.Context, c Comparison, under, after string,
 	if err != nil {
 		return nil, false, err
 	}
-	folder, deltas := strings.TrimSuffix(under, "/")+"/", map[string]bool{}
+	folder, g := strings.TrimSuffix(under, "/")+"/", grouper{p.declared, map[string]bool{}, p.isDelta}
 	if under == "" {
 		folder = ""
 	}
@@ -107,7 +107,7 @@ func (t *Tables) Changed(ctx context.Context, c Comparison, under, after string,
 			if more = len(found) == limit; more {
 				return loop.ErrEnough
 			}
-			item, err := p.tableOf(ctx, change.Path, folder, deltas)
+			item, err := g.tableOf(ctx, change.Path, folder)
 			if found = append(found, item); err == nil && item.Path != change.Path {
 				after, skip, err = item.Path, true, loop.ErrEnough
 			}
@@ -117,9 +117,17 @@ func (t *Tables) Changed(ctx context.Context, c Comparison, under, after string,
 	return found, more, err
 }
 
+// grouper tells which files make one table.
+type grouper struct {
+	declared declared
+	// deltas has what isDelta has said. Both take a folder with its slash.
+	deltas  map[string]bool
+	isDelta func(ctx context.Context, folder string) (bool, error)
+}
+
 // tableOf returns what a file is part of, but nothing that is above a folder.
-func (p *pinned) tableOf(ctx context.Context, file, within string, deltas map[string]bool) (_ wire.ChangedTable, err error) {
-	d := p.declared.of(file)
+func (g grouper) tableOf(ctx context.Context, file, within string) (_ wire.ChangedTable, err error) {
+	d := g.declared.of(file)
 	found := wire.ChangedTable{Path: file, Kind: wire.KindTable, Declared: d != nil}
 	folder := func(root string) (wire.ChangedTable, error) {
 		if len(root) < len(within) {
@@ -141,11 +149,11 @@ func (p *pinned) tableOf(ctx context.Context, file, within string, deltas map[st
 		if file[i-1] != '/' {
 			continue
 		}
-		is, known := deltas[file[:i]]
+		is, known := g.deltas[file[:i]]
 		if !known && len(file[:i]) >= len(within) {
-			is, err = p.isDelta(ctx, file[:i])
+			is, err = g.isDelta(ctx, file[:i])
 		}
-		if deltas[file[:i]] = is; is {
+		if g.deltas[file[:i]] = is; is {
 			return folder(file[:i])
 		}
 		if name, _, deeper := strings.Cut(file[i:], "/"); deeper && partitioned == "" && strings.Index(name, "=") > 0 {
