@@ -60,8 +60,8 @@ type search struct {
 	engine *query.Engine
 	spec   *table.Spec
 	own    *subject
-	// seen has the tables that were compared, so that their copies in forks are not.
-	seen map[digest.ID]bool
+	// seen has where each table was first met, so that its copies in forks are passed over.
+	seen map[digest.ID]Place
 	// objects, tables and fresh are what is left of the limits.
 	objects, tables int
 	fresh           int64
@@ -75,7 +75,7 @@ func Suggest(ctx context.Context, engine *query.Engine, r Request) (*wire.JoinRe
 	ctx, cancel := context.WithTimeoutCause(ctx, engine.Time, fault.New(fault.TooLarge, "it takes more than %s; the server's --sql-time sets that limit", engine.Time))
 	defer cancel()
 	s := &search{
-		Request: r, engine: engine, seen: map[digest.ID]bool{}, objects: r.Objects, tables: r.Tables, fresh: r.Fresh,
+		Request: r, engine: engine, seen: map[digest.ID]Place{}, objects: r.Objects, tables: r.Tables, fresh: r.Fresh,
 		out: &wire.JoinReport{Joins: []wire.Join{}, Skipped: wire.Some[wire.SkippedTable]{First: []wire.SkippedTable{}}, Limits: []string{}},
 	}
 	err := s.run(ctx)
@@ -97,7 +97,7 @@ func (s *search) run(ctx context.Context) (err error) {
 		s.own.path = s.Name
 	}
 	err = s.read(ctx, s.own, s.spec, func(r reader) error {
-		s.seen[r.Fingerprint] = true
+		s.seen[r.Fingerprint] = s.Here
 		return r.sketch(ctx)
 	})
 	if err != nil {
@@ -192,38 +192,51 @@ func (s *search) compare(ctx context.Context, other *subject) error {
 		return err
 	}
 	return s.read(ctx, other, spec, func(r reader) error {
-		if other.Place != s.Here && s.seen[r.Fingerprint] {
+		if first, is := s.seen[r.Fingerprint]; is && first != other.Place {
 			return nil
 		}
 		if s.tables--; s.tables < 0 {
 			return errFull
 		}
-		s.seen[r.Fingerprint] = true
+		s.seen[r.Fingerprint] = other.Place
 		if err := r.sketch(ctx); err != nil {
 			return err
 		}
-		var sure, here, there []*pair
-		for p := range pairsOf(s.own, other) {
-			switch {
-			case p.isSettled():
-				sure = append(sure, p)
-			case p.large.of == s.own:
-				here = append(here, p)
-			default:
-				there = append(there, p)
-			}
+		return s.addPairs(ctx, r)
+	})
+}
+
+// addPairs keeps only what the rest of the search needs of another table.
+func (s *search) addPairs(ctx context.Context, r reader) (err error) {
+	var sure, here, there []*pair
+	for p := range pairsOf(s.own, r.table) {
+		switch {
+		case p.isSettled():
+			sure = append(sure, p)
+		case p.large.of == s.own:
+			here = append(here, p)
+		default:
+			there = append(there, p)
 		}
-		if err := r.settle(ctx, there); err != nil {
+	}
+	if err := r.settle(ctx, there); err != nil {
+		return err
+	}
+	if sure = worthwhile(append(sure, there...)); len(sure)+len(here) > 0 {
+		if r.table.name, err = r.table.NameOf(ctx, r.table.path); err != nil {
 			return err
 		}
-		if sure = worthwhile(append(sure, there...)); len(sure)+len(here) > 0 {
-			if other.name, err = other.NameOf(ctx, other.path); err != nil {
-				return err
-			}
-		}
-		s.pairs, s.unsure, s.out.Tables = append(s.pairs, sure...), append(s.unsure, here...), s.out.Tables+1
-		return nil
-	})
+	}
+	most := maxPerTable * s.Columns // which has the best partners of that many columns
+	if slices.SortStableFunc(here, byScore); len(here) > most {
+		s.limited("Only the %d likeliest pairs of columns of a table were looked into.", most)
+	}
+	s.pairs, s.unsure = append(s.pairs, sure[:min(len(sure), most)]...), append(s.unsure, here[:min(len(here), most)]...)
+	for _, c := range r.table.columns {
+		c.Hashes = slices.Clone(c.probes())
+	}
+	s.out.Tables++
+	return nil
 }
 
 var (

@@ -56,6 +56,14 @@ func TestNamesOnlyDecideBetweenEqualOverlaps(t *testing.T) {
 	check.Equal(t, slices.ContainsFunc(x.joins("sales.csv"), func(j wire.Join) bool { return j.Own.Column == "city_id" }), false)
 }
 
+func TestAPrefixThatAbbreviatesATableIsNoPartOfAName(t *testing.T) {
+	x := start(t)
+	x.put("lineitem.csv", lines("l_suppkey", 200, func(i int) any { return 1 + i%50 }))
+	x.put("region.csv", lines("r_regionkey", 50, func(i int) any { return 1 + i }))
+	x.put("supplier.csv", lines("s_suppkey", 50, func(i int) any { return 1 + i }))
+	check.Equal(t, named(x.joins("lineitem")), []string{"l_suppkey=supplier.csv:s_suppkey", "l_suppkey=region.csv:r_regionkey"})
+}
+
 func TestEveryFormat(t *testing.T) {
 	x := start(t)
 	x.put("own.csv", codes("ref", 40))

@@ -23,7 +23,7 @@ type pair struct {
 	small, large *column
 	tried, found int
 
-	// child is the one that refers to the other. It and score are set by worthwhile.
+	// child is the one that refers to the other. Until the pair is settled, score is the most that it could come to.
 	child *column
 	score float64
 }
@@ -68,11 +68,12 @@ func match(a, b *column) *pair {
 	}
 	best := p
 	if !p.isSettled() {
-		best.tried, best.found = len(p.probes()), len(p.probes())
+		best.tried, best.found = len(p.small.probes()), len(p.small.probes())
 	}
 	if best.judge(); best.score < minScore {
 		return nil
 	}
+	p.score = best.score
 	return new(p)
 }
 
@@ -82,7 +83,7 @@ func (p *pair) isSettled() bool {
 	return p.isExact() || p.tried >= enough || p.tried >= hopeless && p.found == 0
 }
 
-func (p *pair) probes() []uint64 { return p.small.Hashes[:min(len(p.small.Hashes), probed)] }
+func (c *column) probes() []uint64 { return c.Hashes[:min(len(c.Hashes), probed)] }
 
 // shared is about how many distinct values both have.
 func (p *pair) shared() float64 {
@@ -92,9 +93,11 @@ func (p *pair) shared() float64 {
 // worthwhile returns the pairs that are, the best first.
 func worthwhile(pairs []*pair) []*pair {
 	pairs = slices.DeleteFunc(pairs, func(p *pair) bool { p.judge(); return p.score < minScore })
-	slices.SortStableFunc(pairs, func(a, b *pair) int { return cmp.Compare(b.score, a.score) })
+	slices.SortStableFunc(pairs, byScore)
 	return pairs
 }
+
+func byScore(a, b *pair) int { return cmp.Compare(b.score, a.score) }
 
 // sides returns the column of a table, and the other one.
 func (p *pair) sides(t *subject) (own, other *column) {

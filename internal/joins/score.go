@@ -1,6 +1,7 @@
 package joins
 
 import (
+	"cmp"
 	"math"
 	"path"
 	"slices"
@@ -13,7 +14,7 @@ import (
 // A pair is judged as a child column that refers to a parent. Its score is a product, so that any one doubt brings it down.
 const (
 	// minScore is the least that is suggested, and minMatched the least share of the child's values that the parent must have.
-	minScore, minMatched = 0.15, 0.25
+	minScore, minMatched = 0.1, 0.25
 	// A column is like a key if this share of its values is distinct.
 	likeKey = 0.9
 	// Columns of which neither is like a key must share so many values, or they are just two enumerations.
@@ -41,17 +42,19 @@ func (p *pair) rate(child, parent *column) float64 {
 	case named:
 	case shared < 3: // a flag
 		return 0
-	case child.isMeasure() && parent.isMeasure():
-		score *= 0.2
+	case child.isMeasure() || parent.isMeasure():
+		score *= 0.15
 	default:
 		score *= 0.9
 	}
-	if child.Numbers == nil || parent.Numbers == nil {
+	either := cmp.Or(child.Numbers, parent.Numbers) // if one side has numbers, those are what they share
+	if either == nil {
 		return score
 	}
-	chance, plausible := coincidence(child.Numbers, parent.Numbers, matched, p.tried), 0.8
+	chance, plausible := coincidence(either, cmp.Or(parent.Numbers, either), matched, p.tried), 0.8
 	if !named {
-		plausible = likeReference(child, parent)
+		plausible = likeReference(child, parent) * matched * matched
+		score *= 0.5 + 0.5*unique
 	}
 	return score * (1 - chance + chance*plausible)
 }
@@ -104,15 +107,21 @@ func coincidence(child, parent *spread, matched float64, tried int) float64 {
 	return chance * math.Exp(-divergence*float64(min(tried, probed)))
 }
 
-// likeReference is what speaks for numbers whose overlap does not. References reach all over their
-// parent, where quantities and ages keep to its start; and they do not just count their own rows.
+// likeReference is what speaks for numbers whose overlap does not. References reach all over their parent, where
+// quantities and ages keep to its start. They do not just count their own rows, and seldom leave their repository.
 func likeReference(child, parent *column) float64 {
 	a, b := child.Numbers, parent.Numbers
-	reach := min(a.Width, b.Width) / max(a.Width, b.Width)
-	if child.uniqueness() >= likeKey && a.Density >= 0.8 && !a.Days {
-		return 0.1 * reach
+	if a == nil || b == nil {
+		return 0
 	}
-	return 0.6 * reach
+	reach := min(a.Width, b.Width) / max(a.Width, b.Width)
+	switch {
+	case child.uniqueness() >= likeKey && a.Density >= 0.8 && !a.Days:
+		return 0.1 * reach
+	case child.of.Place != parent.of.Place:
+		return 0.2 * reach
+	}
+	return 0.5 * reach
 }
 
 // anyTables has the names of columns that say nothing about which table they are of.
@@ -121,12 +130,20 @@ var anyTables = []string{"id", "idx", "index", "key", "no", "nr", "n", "num", "n
 // namesAgree reports whether two columns have the same telling name, or the child is named after the parent's table.
 // That only adds to what values show.
 func namesAgree(child, parent *column) bool {
-	own, theirs, thing := plain(child.Name), plain(parent.Name), parent.of.thing()
+	own, theirs, thing := child.plainName(), parent.plainName(), parent.of.thing()
 	isGeneric := slices.Contains(anyTables, strings.TrimRight(theirs, "0123456789"))
 	if own == theirs && own != "" && (!isGeneric || child.of.thing() == thing) {
 		return true
 	}
 	return len(thing) >= 3 && strings.Contains(own, thing) && (isGeneric || strings.HasSuffix(own, theirs))
+}
+
+// plainName leaves out a prefix that only abbreviates the table, as in l_partkey of lineitem.
+func (c *column) plainName() string {
+	if prefix, rest, has := strings.Cut(strings.ToLower(c.Name), "_"); has && prefix != "" && len(prefix) <= 2 && strings.HasPrefix(c.of.thing(), prefix[:1]) {
+		return plain(rest)
+	}
+	return plain(c.Name)
 }
 
 // thing is what the table's name and its singular have in common.

@@ -7,6 +7,7 @@ import (
 	"encoding/gob"
 	"fmt"
 	"io"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -174,16 +175,18 @@ func (r reader) settle(ctx context.Context, pairs []*pair) error {
 	if len(pairs) == 0 {
 		return nil
 	}
-	var wanted []uint64
+	wanted := map[uint64]bool{}
 	var large []*column
 	for _, p := range pairs {
-		if wanted = append(wanted, p.probes()...); !slices.Contains(large, p.large) {
+		for _, h := range p.small.probes() {
+			wanted[h] = true
+		}
+		if !slices.Contains(large, p.large) {
 			large = append(large, p.large)
 		}
 	}
 	var list []byte
-	slices.Sort(wanted)
-	for _, h := range slices.Compact(wanted) {
+	for _, h := range slices.Sorted(maps.Keys(wanted)) {
 		list = append(strconv.AppendUint(list, h, 10), ',')
 	}
 	sql := fmt.Sprintf(probeQuery, cells(large), list[:len(list)-1])
@@ -201,8 +204,8 @@ func (r reader) settle(ctx context.Context, pairs []*pair) error {
 	}
 	for _, p := range pairs {
 		has := found[slices.Index(large, p.large)]
-		p.tried, p.found = len(p.probes()), 0
-		for _, h := range p.probes() {
+		p.tried, p.found = len(p.small.probes()), 0
+		for _, h := range p.small.probes() {
 			if _, is := slices.BinarySearch(has, h); is {
 				p.found++
 			}
