@@ -203,7 +203,10 @@ linters:
             - varve.example/varve/internal/localfs
             - varve.example/varve/internal/wire
             - varve.example/varve/internal/repo
+            - varve.example/varve/internal/kv$
+            - varve.example/varve/internal/kv/pebblekv
             - varve.example/varve/internal/table$
+            - varve.example/varve/internal/table/sketch
             - varve.example/varve/internal/search
           deny:
             - pkg: varve.example/varve

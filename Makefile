@@ -14,10 +14,10 @@ MINIO := $(TOOLS)/minio/bin/minio
 AZURITE := $(TOOLS)/azurite-$(AZURITE_VERSION)/node_modules/.bin/azurite-blob
 FAKE_GCS := $(TOOLS)/fake-gcs-server-$(FAKE_GCS_VERSION)/fake-gcs-server
 # The packages that run goroutines of their own, or are tested from several.
-CONCURRENT := $(addprefix ./internal/,api auth bucket/... client dvc export filecache flaky gc hook httpio kv/... lake lfs mount mysql repo s3 server sharedcache store transfer workcopy worker)
+CONCURRENT := $(addprefix ./internal/,api auth bucket/... client dvc export filecache flaky gc hook httpio kv/... lake lfs mount mysql repo s3 search server sharedcache store transfer workcopy worker)
 WITH_TOOLS := PATH="$(TOOLS)/venv/bin:$(TOOLS)/conda/bin:$$PATH"
 
-.PHONY: build test race lint test-all emulators postgres fuzz bench bench-gc bench-tables bench-sql bench-copies bench-cloud clean
+.PHONY: build test race lint test-all emulators postgres fuzz bench bench-gc bench-tables bench-sql bench-search bench-copies bench-cloud clean
 
 build:
 	go build -o bin/varve ./cmd/varve
@@ -75,6 +75,9 @@ bench-tables: build $(TOOLS)/venv/.done
 
 bench-sql: build $(TOOLS)/venv/.done
 	$(WITH_TOOLS) pytest -q -s $(CLIENTS)/bench_sql.py
+
+bench-search:
+	go test ./internal/search -run '^$$' -bench . -benchtime 1x -timeout 1h
 
 bench-copies: build $(TOOLS)/venv/.done $(TOOLS)/lfs/.done $(TOOLS)/dvc/.done
 	$(WITH_TOOLS) pytest -q -s $(CLIENTS)/bench_copies.py $(PYTEST_ARGS)

@@ -203,8 +203,12 @@ func fileOrFolder(path string) []tree.Range {
 
 // Diff yields how another tree differs at a path, and in the folder of that name. The changes have no Kind.
 func (t Tree) Diff(ctx context.Context, other Tree, path string) iter.Seq2[Change, error] {
+	return t.diffIn(ctx, other, fileOrFolder(path)...)
+}
+
+func (t Tree) diffIn(ctx context.Context, other Tree, ranges ...tree.Range) iter.Seq2[Change, error] {
 	return func(yield func(Change, error) bool) {
-		for c, err := range across(fileOrFolder(path), func(paths tree.Range) iter.Seq2[tree.Change, error] { return t.changes(ctx, other, paths) }) {
+		for c, err := range across(ranges, func(paths tree.Range) iter.Seq2[tree.Change, error] { return t.changes(ctx, other, paths) }) {
 			out := Change{Path: c.Key}
 			if err == nil {
 				out.Left, err = decodeMerged(c.Key, c.Old)

@@ -18,7 +18,7 @@ const (
 	startsWord = 1 << iota
 	// startsUnit is at both ends of what a query may equal: a file's name with and without its ending, a column, a key, a value.
 	startsUnit
-	// inName is all but a file's folder and a commit's author.
+	// inName is all but a file's folder.
 	inName
 )
 

@@ -21,6 +21,7 @@ import (
 	"varve.example/varve/internal/gc"
 	"varve.example/varve/internal/hook"
 	"varve.example/varve/internal/query"
+	"varve.example/varve/internal/search"
 	"varve.example/varve/internal/server"
 	"varve.example/varve/internal/table"
 	"varve.example/varve/internal/usertime"
@@ -56,6 +57,7 @@ webhooks from VARVE_HOOK_SECRET.`,
   varve serve --import-from /srv/lake --oidc-issuer https://id.example.com --oidc-client-id varve \
     --oidc-group data-eng=Developers --oidc-group '*=Viewers'`,
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			c.Search.ReadSize = max(c.Search.ReadSize, 1) // to which 0 means the default
 			if c.NoPresign = !presign; c.AuditSize == 0 || c.Collection.UploadLifetime == 0 {
 				return errors.New("--audit-size and --upload-lifetime must be above zero")
 			}
@@ -94,6 +96,8 @@ webhooks from VARVE_HOOK_SECRET.`,
 	f.Var((*size)(&c.Hooks.Memory), "hook-memory", "stop a hook's script that takes this `SIZE` of memory")
 	f.BoolVar(&c.ResetAdmin, "reset-admin", false, "create the administrator again, with new keys in place of the old, and restore the group Admins")
 	f.StringVar(&c.Admin, "admin-user", "admin", "the `NAME` of the administrator that a start creates")
+	c.Search.ReadSize = search.DefaultReadSize
+	f.Var((*size)(&c.Search.ReadSize), "search-read-size", "read committed files of up to this `SIZE` to find those with the same rows or lines; 0 for none")
 	f.Var((*size)(&c.AuditSize), "audit-size", "keep this `SIZE` of the audit log, such as 200MiB")
 	f.DurationVar(&c.ShutdownDelay, "shutdown-delay", 0, "when stopping, report not ready for this `DURATION` before refusing connections")
 	f.StringVar(&c.OIDC.Issuer, "oidc-issuer", "", "let people log in through the OpenID Connect provider at this `URL`")

@@ -17,6 +17,7 @@ import (
 	"varve.example/varve/internal/oidc"
 	"varve.example/varve/internal/query"
 	"varve.example/varve/internal/repo"
+	"varve.example/varve/internal/search"
 	"varve.example/varve/internal/table"
 )
 
@@ -44,6 +45,7 @@ type Config struct {
 	Tables         table.Config
 	SQL            query.Config
 	Hooks          hook.Settings
+	Search         search.Settings
 
 	Listen          string   // host:port; port 0 picks a free one
 	TLSCert, TLSKey string   // PEM files; both or neither

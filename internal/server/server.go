@@ -29,6 +29,7 @@ import (
 	"varve.example/varve/internal/query"
 	"varve.example/varve/internal/query/duck"
 	"varve.example/varve/internal/repo"
+	"varve.example/varve/internal/search"
 	"varve.example/varve/internal/service"
 	"varve.example/varve/internal/table"
 )
@@ -58,6 +59,7 @@ type Server struct {
 	c        Config
 	lake     *lake.Lake
 	tables   *table.Tables
+	search   *search.Index
 	audit    *audit.Log
 	hooks    *hook.Hooks
 	service  *service.Service
@@ -94,7 +96,9 @@ func Start(ctx context.Context, c Config) (*Server, error) {
 		return nil, err
 	}
 	s.tables = table.New(filepath.Join(c.Data, "tables"), c.Tables)
-	data.Homes.Derived, parts.Tables, parts.SQL = s.tables.HeedPurges, s.tables, query.New(s.tables, c.SQL)
+	s.search = search.New(filepath.Join(c.Data, "search"), c.Search, s.tables, c.Log)
+	data.Homes.Derived = func(stamp []byte) error { return errors.Join(s.search.HeedPurges(stamp), s.tables.HeedPurges(stamp)) }
+	parts.Tables, parts.SQL, parts.Search = s.tables, query.New(s.tables, c.SQL), s.search
 	if s.lake, err = data.Open(ctx); err != nil {
 		return nil, err
 	}
@@ -174,6 +178,7 @@ func (s *Server) closePorts() error {
 // brings the bucket up to date, and closes the lake.
 func (s *Server) Serve(ctx context.Context) error {
 	ctx, stop := context.WithCancel(ctx)
+	s.search.Start(s.lake.Catalog)
 	var background sync.WaitGroup
 	background.Go(func() { s.chores(ctx) })
 	background.Go(func() { s.hooks.Serve(ctx, s.lake.Leads) })
@@ -200,6 +205,7 @@ func (s *Server) Serve(ctx context.Context) error {
 	}
 	background.Wait()
 	s.hooks.Close()
+	s.search.Close()
 	s.tables.Close()
 	return errors.Join(err, s.lake.Close())
 }

@@ -68,10 +68,14 @@ func (s *Session) RebuildSearch(ctx context.Context) error {
 
 // Similar returns the files that the caller may read, in any version and repository, that share content with an object.
 func (r *Reader) Similar(ctx context.Context, ref, path string) ([]wire.Similar, error) {
-	if err := r.may(ctx, policy.ReadObject, policy.Object(r.Name, path), ref, path); err != nil {
+	if err := r.mayOpen(ctx, ref, path); err != nil {
 		return nil, err
 	}
 	e, err := r.repo.Stat(ctx, ref, path)
+	if err != nil {
+		return nil, err
+	}
+	at, err := r.repo.Snapshot(ctx, ref)
 	if err != nil {
 		return nil, err
 	}
@@ -79,5 +83,5 @@ func (r *Reader) Similar(ctx context.Context, ref, path string) ([]wire.Similar,
 	if err != nil {
 		return nil, err
 	}
-	return r.session.c.Search.Similar(ctx, scopes, r.repo, repo.Object{Path: path, Entry: e})
+	return r.session.c.Search.Similar(ctx, scopes, r.repo, at, repo.Object{Path: path, Entry: e})
 }

@@ -40,7 +40,7 @@ type Hit struct {
 	Matches    []string `json:"matches,omitempty" doc:"What matched, other than the path: a name, columns, lines of a message, or key=value. 10 at most."`
 	Score      int      `json:"score"`
 	// Version is left out for a repository.
-	Version *Version  `json:"version,omitempty" doc:"A commit that has it: the newest that brought it in or, with a filter, that changed it."`
+	Version *Version  `json:"version,omitempty" doc:"The newest commit that brought it in. For columns, and with a filter, the newest that touched it."`
 	History []Version `json:"history,omitempty" doc:"The newest 10 commits that added or removed it, oldest first."`
 	Deleted bool      `json:"deleted,omitempty" doc:"No branch has it now."`
 	// The lists have the default branch first, and then go by name.

@@ -1,0 +1,199 @@
+package search
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"varve.example/varve/internal/loop"
+	"varve.example/varve/internal/repo"
+	"varve.example/varve/internal/table"
+)
+
+const (
+	// A step reads about so many bytes, of which each file counts for some at least.
+	stepReading, fileReading = 64 << 20, 256 << 10
+	// maxSources is how many files with other columns count for a folder's in one commit.
+	maxSources = 8
+	// maxLeftovers is how many other files are passed over to learn whether a folder still has a table.
+	maxLeftovers = 100
+	ownFolder    = "_varve/"
+)
+
+// reading is a step of the lane of contents.
+type reading struct {
+	*step
+	e *edition
+	// latest has the step's own events of columns, by table.
+	latest map[string]dated
+}
+
+type dated struct {
+	event
+	commit int
+}
+
+// takeContents adds the columns and the sketches of some commits' files.
+func (e *edition) takeContents(s *step) error {
+	if s.cursor == (cursor{}) {
+		last, err := s.r.LastErasure(s.ctx)
+		if err != nil {
+			return err
+		}
+		s.put(s.key(erasureRow), last)
+	}
+	room, x := int64(stepReading), reading{s, e, map[string]dated{}}
+	for room > 0 && s.done < s.last && s.size < stepBytes {
+		c, changes, err := e.advance(s, room, func(c repo.Change) int64 {
+			weight := fileReading + cmp.Or(c.Right, &repo.Entry{}).Size
+			room -= weight
+			return weight
+		})
+		if err == nil {
+			err = x.take(&c, changes)
+		}
+		if err != nil {
+			return err
+		}
+		room -= fileReading / 16
+	}
+	return nil
+}
+
+func (x reading) view(c commit) *table.View {
+	return x.e.tables.NewView(x.r, repo.Snapshot{Tree: x.tree(c)})
+}
+
+func (x reading) take(c *commit, changes []change) error {
+	var files []*file
+	var emptied []string
+	var before *table.View
+	now, seen := x.view(*c), map[string]bool{}
+	for _, change := range changes {
+		switch {
+		case strings.HasPrefix(change.Path, ownFolder):
+		case change.Right == nil:
+			if before == nil {
+				before = x.view(x.commit(x.area, c.parents[0]))
+			}
+			s, err := before.Subject(x.ctx, repo.Object{Path: change.Path, Entry: change.Left})
+			if err != nil && !x.givesUp(err) {
+				return err
+			}
+			emptied = append(emptied, s.Table)
+		case change.Left == nil || identity(change.Left) != identity(change.Right):
+			s, err := now.Subject(x.ctx, repo.Object{Path: change.Path, Entry: change.Right})
+			if err != nil && !x.givesUp(err) {
+				return err
+			}
+			f := x.e.fileOf(x.r, s, !seen[s.Table])
+			f.isMerged, seen[s.Table] = change.isMerged, seen[s.Table] || f.isParsed
+			files = append(files, f)
+		}
+	}
+	if err := x.summarize(files); err != nil {
+		return err
+	}
+	for _, f := range files {
+		x.addVersion(c, f)
+	}
+	written := x.addColumns(c, files)
+	slices.Sort(emptied)
+	for _, at := range slices.Compact(emptied) {
+		if at == "" || written[at] {
+			continue
+		}
+		if remains, err := x.hasTable(now, at); err != nil && !x.givesUp(err) {
+			return err
+		} else if !remains {
+			x.setColumns(c, at, event{isMerged: x.isMergedAway(changes, at)})
+		}
+	}
+	return nil
+}
+
+func (x reading) isMergedAway(changes []change, at string) bool {
+	return !slices.ContainsFunc(changes, func(c change) bool { return !c.isMerged && strings.HasPrefix(c.Path, at) })
+}
+
+// hasTable reports whether a table that has lost a file has any other.
+func (x reading) hasTable(v *table.View, at string) (has bool, _ error) {
+	if !strings.HasSuffix(at, "/") {
+		return false, nil
+	}
+	passed := 0
+	err := loop.Over(v.Tree().Scan(x.ctx, at), func(o repo.Object) error {
+		s, err := v.Subject(x.ctx, o)
+		if passed++; err == nil && (s.Table == at || passed > maxLeftovers) {
+			has, err = true, loop.ErrEnough
+		}
+		return err
+	})
+	return has, loop.Outcome(err)
+}
+
+// addColumns gives each table those of the files that the commit has written to it, and returns the tables.
+func (x reading) addColumns(c *commit, files []*file) (written map[string]bool) {
+	var order []string
+	tables, written := map[string]*event{}, map[string]bool{}
+	for _, f := range files {
+		if f.Table == "" {
+			continue
+		}
+		if !written[f.Table] {
+			order, tables[f.Table], written[f.Table] = append(order, f.Table), &event{isMerged: true}, true
+		}
+		e := tables[f.Table]
+		if e.isMerged = e.isMerged && f.isMerged; len(f.columns) > 0 {
+			e.widen(slices.Concat(f.columns, f.Partitions()), f.Object.Path)
+		}
+	}
+	for _, at := range order {
+		e := tables[at]
+		if !e.isThere && strings.HasSuffix(at, "/") { // which says nothing of its other files
+			continue
+		}
+		if x.setColumns(c, at, *e); !e.isMerged {
+			x.docs.add(c, doc{kind: columns, path: at, fields: e.fields, sources: e.sources})
+		}
+	}
+	return written
+}
+
+// widen adds the columns of some files, if any is new.
+func (e *event) widen(columns []string, sources ...string) {
+	if len(e.sources) >= maxSources || slices.Equal(columns, e.fields) {
+		return
+	}
+	had, before := map[string]bool{}, len(e.fields)
+	for _, name := range e.fields {
+		had[name] = true
+	}
+	e.fields = clip(append(e.fields, slices.DeleteFunc(slices.Clone(columns), func(name string) bool { return had[name] })...))
+	if len(e.fields) > before {
+		e.isThere, e.sources = true, append(e.sources, sources...)
+	}
+}
+
+// setColumns adds an event, unless the last one is known to hold at the commit and says the same.
+func (x reading) setColumns(c *commit, at string, e event) {
+	last, has := x.latest[at]
+	if !has {
+		x.eachEvent(x.area, columns, at, func(commit int, e event) bool {
+			last, has = dated{e, commit}, true
+			return false
+		})
+	}
+	switch {
+	case !has && !e.isThere:
+		return
+	case !has:
+	case last.commit == c.number: // from an earlier step
+		e.widen(last.fields, last.sources...)
+		e.isMerged = e.isMerged && last.isMerged
+	case slices.Equal(last.fields, e.fields) && x.commit(x.area, last.commit).chain == c.chain:
+		return
+	}
+	x.latest[at] = dated{e, c.number}
+	x.putEvent(x.area, columns, at, c.number, e)
+}

@@ -1,0 +1,155 @@
+package sketch
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"compress/gzip"
+	"context"
+	"errors"
+	"io"
+	"os"
+
+	"github.com/zeebo/xxh3"
+
+	"varve.example/varve/internal/fault"
+	"varve.example/varve/internal/table/rows"
+	"varve.example/varve/internal/table/sheet"
+	"varve.example/varve/internal/table/text"
+)
+
+const (
+	// minLine is the fewest bytes of a line that counts. Shorter ones, such as a closing brace, are in any file.
+	minLine = 4
+	// maxName is the most bytes of a column's name, and maxNames of all together, that a File has.
+	maxName, maxNames = 256, 64 << 10
+	// maxHead is how much of the start of a gzipped file is unpacked to find its columns.
+	maxHead = 4 << 20
+)
+
+// Job asks for a File for each of some.
+type Job struct{ Files []Source }
+
+// Source is a table's file, or without a Format any text.
+type Source struct {
+	rows.Source
+	Table rows.Table
+	// Partial means that its copy has only the start of a text, or the ends of a Parquet file.
+	Partial bool
+}
+
+// File is what one has. Both are empty if it cannot be read.
+type File struct {
+	Columns []string
+	// Rows is an encoded Set: of a table's rows, or of the lines of any other text.
+	Rows []byte
+}
+
+// Run may leave files in the folder temp.
+func (job Job) Run(_ context.Context, temp string) ([]File, error) {
+	all := make([]File, len(job.Files))
+	for i, source := range job.Files {
+		if err := all[i].read(source, temp); err != nil && !isFilesFault(err) {
+			return nil, err
+		}
+	}
+	return all, nil
+}
+
+func isFilesFault(err error) bool {
+	return fault.KindOf(err) == fault.Invalid || fault.KindOf(err) == fault.TooLarge
+}
+
+func (out *File) read(s Source, temp string) error {
+	if s.Partial && s.Format != rows.Parquet {
+		if err := keepWholeLines(s.Local); err != nil {
+			return err
+		}
+	}
+	if s.Format != "" {
+		if err := out.readTable(s, temp); s.Partial || s.Format == rows.Parquet || !isFilesFault(err) {
+			return err
+		}
+	}
+	return out.readLines(s, temp) // a table that is ragged still has those
+}
+
+// keepWholeLines makes a text of the start of one.
+func keepWholeLines(path string) error {
+	head, err := os.ReadFile(path)
+	if err != nil {
+		return err
+	}
+	if packed, err := gzip.NewReader(bytes.NewReader(head)); err == nil {
+		head, _ = io.ReadAll(io.LimitReader(packed, maxHead)) // it breaks off, as it must
+	}
+	end := bytes.LastIndexAny(head, "\r\n") + 1
+	if end > 0 && end < len(head) && end%2 == 1 && head[end] == 0 { // the rest of it, in UTF-16
+		end++
+	}
+	return os.WriteFile(path, head[:end], 0o600)
+}
+
+// readTable hashes a row by its values alone, so neither the format nor the order and names of the columns count.
+func (out *File) readTable(s Source, temp string) error {
+	f, err := rows.Open(s.Source, s.Table, temp)
+	if err != nil {
+		return err
+	}
+	size := 0
+	for _, c := range f.Columns() {
+		if size += len(c.Name); c.Name != "" && len(c.Name) <= maxName && size <= maxNames {
+			out.Columns = append(out.Columns, c.Name)
+		}
+	}
+	if s.Partial {
+		return nil
+	}
+	var set Builder
+	err = sheet.Each(f, func(row *sheet.Row) error {
+		sum := uint64(0)
+		for i, cell := range row.Cells {
+			if cell == nil {
+				continue
+			}
+			value := f.Text(i, cell)
+			if s.Format == rows.JSONL {
+				value = bytes.TrimSuffix(bytes.TrimPrefix(value, []byte(`"`)), []byte(`"`))
+			}
+			if value = bytes.TrimSpace(value); len(value) > 0 {
+				sum += xxh3.Hash(value)
+			}
+		}
+		if sum != 0 {
+			set.Add(sum)
+		}
+		return nil
+	})
+	if err == nil {
+		out.Rows = set.Set().Encode()
+	}
+	return err
+}
+
+func (out *File) readLines(s Source, temp string) error {
+	decoded, err := text.Decode(s.Local, s.Table.Encoding, temp)
+	if err != nil {
+		return err
+	}
+	in, err := decoded.Open()
+	if err != nil {
+		return err
+	}
+	var set Builder
+	lines := bufio.NewScanner(in)
+	lines.Buffer(nil, sheet.MaxRow)
+	for lines.Scan() {
+		if line := bytes.TrimSpace(lines.Bytes()); len(line) >= minLine {
+			set.Add(xxh3.Hash(line))
+		}
+	}
+	if out.Rows, err = set.Set().Encode(), lines.Err(); errors.Is(err, bufio.ErrTooLong) {
+		out.Rows, err = nil, nil
+	}
+	return cmp.Or(err, in.Close())
+}
