@@ -16,8 +16,6 @@ import (
 	"varve.example/varve/internal/check"
 	"varve.example/varve/internal/lake"
 	"varve.example/varve/internal/repo"
-	"varve.example/varve/internal/source"
-	"varve.example/varve/internal/store"
 	"varve.example/varve/internal/table"
 	"varve.example/varve/internal/wire"
 )
@@ -52,15 +50,15 @@ type site struct {
 
 func setup(t *testing.T) fixture {
 	t.Parallel()
-	return open(t, vfs.NewMem(), Settings{}, nil)
+	return open(t, Settings{}, lake.Config{})
 }
 
-func open(t testing.TB, fs vfs.FS, settings Settings, places *source.Places) fixture {
+func open(t testing.TB, settings Settings, c lake.Config) fixture {
 	s := &site{dir: t.TempDir()}
 	s.tables = table.New(filepath.Join(s.dir, "tables"), table.Config{})
 	s.index = New(filepath.Join(s.dir, "search"), settings, s.tables, quiet)
-	homes := store.Homes{Derived: s.index.HeedPurges}
-	s.lake = check.Value(lake.Config{FS: fs, Path: filepath.Join(s.dir, "data"), Homes: homes, Places: places, Log: quiet}.Open(ctx))(t)
+	c.FS, c.Path, c.Log, c.Homes.Derived = vfs.NewMem(), "data", quiet, s.index.HeedPurges
+	s.lake = check.Value(c.Open(ctx))(t)
 	check.OK(t, s.tables.Start())
 	s.index.Start(s.lake.Catalog)
 	t.Cleanup(func() {

@@ -17,6 +17,7 @@ import (
 	"varve.example/varve/internal/digest"
 	"varve.example/varve/internal/fault"
 	"varve.example/varve/internal/gc"
+	"varve.example/varve/internal/lake"
 	"varve.example/varve/internal/repo"
 	"varve.example/varve/internal/table/parquet"
 	"varve.example/varve/internal/wire"
@@ -213,7 +214,7 @@ func asParquet(t testing.TB, lines []string) string {
 func TestColumnsOfEveryKindOfTable(t *testing.T) {
 	t.Parallel()
 	for _, readSize := range []int64{DefaultReadSize, 1} {
-		f := open(t, vfs.NewMem(), Settings{ReadSize: readSize}, nil)
+		f := open(t, Settings{ReadSize: readSize}, lake.Config{})
 		long := people(0, 40_000)
 		f.save("load",
 			"a.csv=Report\n\nid;zone one\r\n1;2\r\n3;4\r\n", "b.jsonl={\"id\": 1}\n{\"zone_two\": 2}\n", "c.tsv.gz="+gzipped(t, "zone3\tid\n1\t2\n"),

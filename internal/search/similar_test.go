@@ -95,6 +95,9 @@ func TestBinariesAreAlikeByTheirChunks(t *testing.T) {
 	if s := found[0]; s.Path != "model.bin" || s.Method != wire.ByChunks || s.Share < 0.68 || s.Share > 0.8 {
 		t.Errorf("three quarters are shared, but it found %+v", s)
 	}
+	start := model[:12<<10]
+	f.save("", "a.tiff="+start+string(check.Noise(4, 100<<10)), "b.tiff="+start+string(check.Noise(5, 100<<10)))
+	check.Equal(t, f.similar("a.tiff"), nil)
 }
 
 func TestTheVersionThatSharesMostIsNamed(t *testing.T) {

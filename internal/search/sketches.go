@@ -23,6 +23,8 @@ const (
 	minSize = 16
 	// oneChunk is the most bytes of a file that the store does not cut.
 	oneChunk = 64 << 10
+	// minChunk is the fewest bytes of one that counts. All count alike, and a file's first is often just a common header.
+	minChunk = 16 << 10
 	// A file can be looked up by one in so many of its hashes, but within these bounds.
 	sampleEvery, minSamples, maxSamples = 64, 16, 512
 	// maxAttempts is how often a step fails for a file's sake before it goes on without. That takes about five minutes.
@@ -84,8 +86,10 @@ func (e *edition) sketchAll(ctx context.Context, r *repo.Repo, files []*file) ([
 	for i, f := range files {
 		if f.isCut && why[i] == nil {
 			var set sketch.Builder
-			why[i] = r.Chunks(ctx, f.Object, func(id digest.ID, _ int) error {
-				set.Add(binary.BigEndian.Uint64(id[8:]))
+			why[i] = r.Chunks(ctx, f.Object, func(id digest.ID, size int) error {
+				if size >= minChunk {
+					set.Add(binary.BigEndian.Uint64(id[:]))
+				}
 				return ctx.Err()
 			})
 			f.chunks = set.Set()

@@ -176,16 +176,6 @@ func parseTerms(query string) (q terms) {
 	return q
 }
 
-// within reports whether the bytes of a text have every term. It may match only if they do.
-func (q terms) within(b []byte) bool {
-	for _, term := range q.each {
-		if !bytes.Contains(b, term) {
-			return false
-		}
-	}
-	return true
-}
-
 // places visits where a term starts and ends in a text, until visit returns false.
 func (t text) places(term []byte, visit func(start, end int) bool) {
 	for at := 0; ; at++ {
@@ -243,12 +233,6 @@ func (q terms) score(t text) (sum int) {
 		return false
 	})
 	return sum
-}
-
-func (q terms) scoreFields(fields ...string) int {
-	var t text
-	t.addFields(fields...)
-	return q.score(t)
 }
 
 // The most fields that a hit shows, and the most characters of each.
