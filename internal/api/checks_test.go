@@ -259,6 +259,13 @@ func TestAProtectedBranchCannotStartWithWhatItWouldRefuse(t *testing.T) {
 		dev.do(x.status, "POST "+lake+"/branches", fmt.Sprintf(`{"name": "%s%d", "source": "%s"}`, x.prefix, i, x.from))
 	}
 	c.do(201, "POST "+lake+"/branches", `{"name": "w", "source": "dev~1", "override": "as it was shipped"}`)
+
+	// History that has nothing in common with the default branch has passed nothing.
+	c.do(201, "POST "+lake+"/refs/main/symlink", "")
+	c.do(201, "POST "+lake+"/branches", `{"name": "apart", "source": "_symlinks"}`)
+	c.commit(lake+"/branches/apart", "unchecked", orders+"  - not_null: id\n", "orders/a.csv=id,n\n,1\n")
+	dev.do(403, "POST "+lake+"/branches", `{"name": "wide", "source": "apart"}`)
+	c.do(412, "POST "+lake+"/branches", `{"name": "vast", "source": "apart"}`)
 }
 
 func TestAlterTableKeepsChecksAndReferencesInStep(t *testing.T) {

@@ -83,13 +83,9 @@ func (r *Reader) CheckRef(ctx context.Context, ref string) (*wire.CheckReport, e
 	if err != nil {
 		return nil, err
 	}
-	before := at.Head
-	if main, err := r.repo.Resolve(ctx, r.repo.DefaultBranch); err == nil { // a bare repository has none
-		bases, err := r.repo.MergeBases(ctx, at.Head, main)
-		if err != nil {
-			return nil, err
-		}
-		before = append(bases, before)[0]
+	before, err := r.partedAt(ctx, at.Head)
+	if err != nil {
+		return nil, err
 	}
 	change := r.change(repo.Proposal{Before: r.repo.TreeOf(before), After: at.Tree})
 	change.Whole = true
@@ -145,7 +141,8 @@ func (r *Reader) mustLeaveGates(ctx context.Context, p repo.Proposal, lack error
 	return err
 }
 
-// partedAt returns the last of a commit's history that the default branch has had as its head. Without one it is the commit.
+// partedAt returns the last of a commit's history that the default branch has had as its head. For one
+// that shares no history with that, it is a commit without objects, and without a default branch the commit itself.
 func (r *Reader) partedAt(ctx context.Context, c *repo.Commit) (*repo.Commit, error) {
 	trunk, err := r.repo.Resolve(ctx, r.repo.DefaultBranch)
 	if fault.KindOf(err) == fault.NotFound { // a bare repository has none
@@ -154,7 +151,7 @@ func (r *Reader) partedAt(ctx context.Context, c *repo.Commit) (*repo.Commit, er
 	for err == nil {
 		var bases []*repo.Commit
 		if bases, err = r.repo.MergeBases(ctx, c, trunk); len(bases) == 0 {
-			return c, err
+			return &repo.Commit{}, err
 		}
 		for err == nil && trunk.ID != bases[0].ID && trunk.Generation >= bases[0].Generation && len(trunk.Parents) > 0 {
 			trunk, err = r.parentOf(ctx, trunk)
