@@ -38,6 +38,7 @@ linters:
             - varve.example/varve/internal/fault
             - varve.example/varve/internal/digest
             - varve.example/varve/internal/lru
+            - varve.example/varve/internal/glob
           deny:
             - pkg: varve.example/varve
               desc: it is not below the foundations layer
@@ -115,6 +116,23 @@ linters:
           deny:
             - pkg: varve.example/varve
               desc: it is not below the version-control layer
+        lineage:
+          list-mode: lax
+          files: ["**/internal/lineage/**", "**/internal/openlineage/**", "!$test"]
+          allow:
+            - varve.example/varve/internal/fault
+            - varve.example/varve/internal/digest
+            - varve.example/varve/internal/codec
+            - varve.example/varve/internal/loop
+            - varve.example/varve/internal/glob
+            - varve.example/varve/internal/yamlfile
+            - varve.example/varve/internal/wire
+            - varve.example/varve/internal/kv$
+            - varve.example/varve/internal/keyspace
+            - varve.example/varve/internal/repo
+          deny:
+            - pkg: varve.example/varve
+              desc: it is not below the lineage layer
         collection:
           list-mode: lax
           files: ["**/internal/gc/**", "!$test"]
@@ -134,6 +152,8 @@ linters:
             - varve.example/varve/internal/audit
             - varve.example/varve/internal/repo
             - varve.example/varve/internal/retention
+            - varve.example/varve/internal/lineage
+            - varve.example/varve/internal/wire
           deny:
             - pkg: varve.example/varve
               desc: it is not below the collection layer
@@ -174,6 +194,7 @@ linters:
             - varve.example/varve/internal/repo
             - varve.example/varve/internal/table
             - varve.example/varve/internal/query
+            - varve.example/varve/internal/lineage
           deny:
             - pkg: varve.example/varve
               desc: it is not below the queries layer
@@ -232,6 +253,7 @@ linters:
             - varve.example/varve/internal/query$
             - varve.example/varve/internal/usertime
             - varve.example/varve/internal/hook/script
+            - varve.example/varve/internal/lineage
           deny:
             - pkg: varve.example/varve
               desc: it is not below the review layer
@@ -283,6 +305,8 @@ linters:
             - varve.example/varve/internal/pull
             - varve.example/varve/internal/lock
             - varve.example/varve/internal/search$
+            - varve.example/varve/internal/lineage
+            - varve.example/varve/internal/openlineage
           deny:
             - pkg: varve.example/varve
               desc: it is not below the service layer
@@ -312,6 +336,7 @@ linters:
             - varve.example/varve/internal/pull
             - varve.example/varve/internal/lock
             - varve.example/varve/internal/search$
+            - varve.example/varve/internal/openlineage
           deny:
             - pkg: varve.example/varve
               desc: it is not below the protocols layer
@@ -343,6 +368,7 @@ linters:
             - varve.example/varve/internal/workcopy
             - varve.example/varve/internal/mount
             - varve.example/varve/internal/glob
+            - varve.example/varve/internal/pipeline
           deny:
             - pkg: varve.example/varve
               desc: it is not below the client-side layer

@@ -65,6 +65,7 @@ func New(svc *service.Service, c Config) Handler {
 	a.tableRoutes()
 	a.sqlRoutes()
 	a.searchRoutes()
+	a.lineageRoutes()
 	a.objectRoutes()
 	a.transferRoutes()
 	a.copyRoutes()

@@ -55,7 +55,7 @@ func toFile(r *service.Reader, o repo.Object) wire.File {
 
 func (a *api) listFiles(ctx context.Context, r *service.Reader, in *struct {
 	AtRef
-	Folder  string `query:"folder" pattern:"/$" doc:"With a slash at its end."`
+	Folder  string `query:"folder" doc:"With a slash at its end. Without one it may be a file too."`
 	Since   string `query:"since" doc:"Another commit."`
 	Shallow bool   `query:"shallow" doc:"List a folder in place of all that is in it, and compare nothing."`
 },

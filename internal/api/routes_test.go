@@ -33,7 +33,7 @@ var beyondViewers = strings.Fields(`getPhysicalAddress uploadObjectPreflight lis
 	listPullRequests getPullRequest listComments checkPullRequest`)
 
 // postedReads has the reads that take a body.
-var postedReads = []string{"getObjects", "createSample"}
+var postedReads = []string{"getObjects", "createSample", "postLineageEvent"}
 
 // anyBody has the fields of every request, so that none is refused for its form.
 const anyBody = `{"id": "admin", "name": "fresh", "source": "main", "ref": "main", "base": "main", "type": "reset", "message": "m",
@@ -47,9 +47,12 @@ const anyBody = `{"id": "admin", "name": "fresh", "source": "main", "ref": "main
 // ownBodies is for the routes that take no unknown field, or have one that anyBody cannot.
 var ownBodies = map[string]string{
 	"createSample": `{"share": 1}`,
-	"declareKey":   `{"path": "a.csv", "key": ["id"]}`,
-	"runSQL":       `{"query": "CREATE TABLE t (id INT PRIMARY KEY)"}`,
-	"setRetention": `{"default_days": 1, "branches": [{"match": "main", "days": 1}]}`, "purge": `{"path": "a"}`,
+	"replayStep":   `{"path": "a"}`, "noteSources": `{"copies": [{"path": "a", "from": {}}]}`,
+	"doStep":           `{"base": "main", "step": {"sql": "SELECT 1", "outputs": [{"path": "b.csv"}]}}`,
+	"postLineageEvent": `{"job": {"namespace": "n", "name": "j"}}`,
+	"declareKey":       `{"path": "a.csv", "key": ["id"]}`,
+	"runSQL":           `{"query": "CREATE TABLE t (id INT PRIMARY KEY)"}`,
+	"setRetention":     `{"default_days": 1, "branches": [{"match": "main", "days": 1}]}`, "purge": `{"path": "a"}`,
 	"collect": `{"grace_seconds": 1, "dry_run": true}`, "collectAll": `{}`,
 	"setBranchProtectionRules": `[]`, "setGCRules": someGCRules, "internalSetGarbageCollectionRules": someGCRules,
 }
@@ -95,7 +98,9 @@ func TestEveryRouteIsGuarded(t *testing.T) {
 		if denied := nobody.do(401, request, body); !isHead {
 			denied.has("insufficient permissions: user nobody")
 		}
-		if !isHead && !strings.HasPrefix(request, "GET ") && !slices.Contains(postedReads, r.ID) || slices.Contains(beyondViewers, r.ID) {
+		if r.ID == "replayStep" { // a read, of a step that is not there
+			viewer.do(404, request, body)
+		} else if !isHead && !strings.HasPrefix(request, "GET ") && !slices.Contains(postedReads, r.ID) || slices.Contains(beyondViewers, r.ID) {
 			viewer.do(401, request, body).has("insufficient permissions: user viewer")
 		} else if r.ID != "importStatus" {
 			viewer.do(200, request, body)

@@ -44,3 +44,8 @@ func (d *Directory) Verify(purpose Purpose, token string) (*codec.Reader, error)
 	}
 	return r, nil
 }
+
+// Seal returns a mark of some bytes that only a server with the same secret can make. It never expires.
+func (d *Directory) Seal(purpose Purpose, body []byte) string {
+	return base64.RawURLEncoding.EncodeToString(d.mac(purpose, body))
+}

@@ -95,6 +95,7 @@ go on with ~N, ^N, @ (committed state only) or @{2026-03-01T12:00Z}.`,
 		a.mergeCommand(), a.revertCommand(), a.cherryPickCommand(), a.resetCommand(), a.restoreCommand())
 	section("Working copies", a.cloneCommand(), a.pullCommand(), a.switchCommand(), a.checkoutCommand(), a.mountCommand())
 	section("Tables", a.sqlCommand(), a.tableCommand())
+	section("Lineage", a.runCommand(), a.deriveCommand(), a.staleCommand(), a.reproCommand(), a.lineageCommand(), a.metricsCommand())
 	section("Checks and review", a.checkCommand(), a.prCommand(), a.hookCommand())
 	section("Moving data in and out", a.importCommand(), a.exportCommand(), a.migrateCommand())
 	section("Upkeep", a.retentionCommand(), a.gcCommand(), a.purgeCommand(), a.fsckCommand())

@@ -61,7 +61,11 @@ func (a *app) transferCommand(cmd *cobra.Command, t *transfer.Transfer, did stri
 		p := newProgress(a.console, a.errTerm && !shared)
 		t.Observer = p
 		err = t.Run(cmd.Context())
-		p.stop()
+		if p.stop(); p.finished > 0 {
+			if err := t.NoteSources(cmd.Context()); err != nil {
+				a.note("warning: the sources were not recorded: %s", escape(err.Error()))
+			}
+		}
 		switch {
 		case toStdout, err != nil && p.finished == 0:
 		case a.json:

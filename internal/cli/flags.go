@@ -15,9 +15,10 @@ import (
 )
 
 // pairsFlag adds a repeatable KEY=VALUE flag. Unlike pflag's own, it leaves
-// commas and quotes alone.
+// commas and quotes alone. A letter may follow its name after a comma.
 func pairsFlag(cmd *cobra.Command, pairs *map[string]string, name, usage string) {
-	cmd.Flags().Func(name, usage, func(text string) error {
+	name, short, _ := strings.Cut(name, ",")
+	cmd.Flags().FuncP(name, short, usage, func(text string) error {
 		key, value, ok := strings.Cut(text, "=")
 		if !ok || key == "" {
 			return errors.New("write it as KEY=VALUE")

@@ -35,8 +35,12 @@ If other paths hold the same bytes, they are listed and nothing is erased, unles
 		if r.Path = u.Path; r.Recursive && !strings.HasSuffix(r.Path, "/") {
 			r.Path += "/"
 		}
+		although, err := a.noteDependents(ctx, c, u.WithPath(r.Path))
+		if err != nil {
+			return err
+		}
 		if !*yes && !r.DryRun {
-			if err := a.confirmPurge(ctx, c, u.Repo, r); err != nil {
+			if err := a.confirmPurge(ctx, c, u.Repo, r, although); err != nil {
 				return err
 			}
 		}
@@ -53,7 +57,7 @@ If other paths hold the same bytes, they are listed and nothing is erased, unles
 }
 
 // confirmPurge looks first, so that the question can say what is at stake.
-func (a *app) confirmPurge(ctx context.Context, c *client.Client, repo string, r wire.PurgeRequest) error {
+func (a *app) confirmPurge(ctx context.Context, c *client.Client, repo string, r wire.PurgeRequest, although string) error {
 	r.DryRun = true
 	found, err := c.Purge(ctx, repo, r, a.showProgress)
 	if a.ticker(""); err != nil {
@@ -67,7 +71,7 @@ func (a *app) confirmPurge(ctx context.Context, c *client.Client, repo string, r
 		a.noteCopies(found.Copies)
 		action += ", and those too"
 	}
-	return a.confirm(false, action)
+	return a.confirm(false, action+although)
 }
 
 func placeName(p wire.Place) string {

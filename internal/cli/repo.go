@@ -110,7 +110,11 @@ func (a *app) repoDeleteCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if err := a.confirm(*yes, "delete the repository "+r.ID+" and all its history"); err != nil {
+		although, err := a.noteDependents(ctx, c, u)
+		if err != nil {
+			return err
+		}
+		if err := a.confirm(*yes, "delete the repository "+r.ID+" and all its history"+although); err != nil {
 			return err
 		}
 		if err := c.DeleteRepo(ctx, r.ID); err != nil {

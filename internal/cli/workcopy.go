@@ -72,6 +72,7 @@ func (a *app) transferring(w *workcopy.Copy, run func() error) (err error) {
 	if w.Client, err = a.connect(); err != nil {
 		return err
 	}
+	a.noteInterrupted(w)
 	return a.withCache(func(cache *sharedcache.Cache) error {
 		bar := newProgress(a.console, a.errTerm)
 		defer bar.stop()
@@ -92,10 +93,18 @@ func (a *app) withChanges(ctx context.Context, run func(*workcopy.Copy, workcopy
 		return err
 	}
 	defer w.Close()
+	a.noteInterrupted(w)
 	for _, path := range s.Odd {
 		a.note("Skipped %s: it is a link or a special file, which Varve does not keep.", quote(path))
 	}
 	return run(w, s)
+}
+
+func (a *app) noteInterrupted(w *workcopy.Copy) {
+	for _, path := range w.Interrupted {
+		a.note("A command was cut short here. %s is as it was before that, and what had replaced it is in %s.", quote(path), workcopy.FailedFolder)
+	}
+	w.Interrupted = nil
 }
 
 func (a *app) copyStatus(ctx context.Context, under string) error {

@@ -115,7 +115,7 @@ func (r *run) markTree(ctx context.Context, k *commit, h hold) error {
 	}
 	visit := func(o repo.Object) error {
 		kept, rule := k.keeps(h, o.Path)
-		if kept {
+		if kept || steers(o) {
 			return r.keepObject(ctx, o)
 		}
 		data, sums := o.Contents()
@@ -249,19 +249,29 @@ func (r *run) Mark(ctx context.Context, root store.Item) error {
 		return r.keepContent(ctx, root.ID, false)
 	}
 	for _, in := range r.census.repos {
-		for todo := []digest.ID{root.ID}; len(todo) > 0; todo = todo[1:] {
-			fresh, err := r.m.Add(note(commitItem(in, todo[0]), live))
-			var c *repo.Commit
-			// An ancestor that was live keeps what its rules say, but the root keeps all.
-			if err == nil && (fresh || todo[0] == root.ID) {
-				c, err = in.LookUp(ctx, todo[0])
-			}
-			if c != nil {
-				todo, err = append(todo, c.Parents...), r.keepTree(ctx, c.Tree)
-			}
-			if err != nil {
-				return err
-			}
+		if err := r.markHistory(ctx, in, root.ID); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// markHistory keeps all of a commit, if a repository has it. An ancestor that was live keeps what its rules say.
+func (r *run) markHistory(ctx context.Context, in *counted, root digest.ID) error {
+	for todo := []digest.ID{root}; len(todo) > 0; todo = todo[1:] {
+		fresh, err := r.m.Add(note(commitItem(in, todo[0]), live))
+		var c *repo.Commit
+		if err == nil && (fresh || todo[0] == root) {
+			c, err = in.LookUp(ctx, todo[0])
+		}
+		if c != nil {
+			todo, err = append(todo, c.Parents...), r.keepTree(ctx, c.Tree)
+		}
+		if c != nil && err == nil && !r.purging {
+			err = r.searchTree(ctx, &commit{in: in, id: c.ID, tree: c.Tree}, holdAll)
+		}
+		if err != nil {
+			return err
 		}
 	}
 	return nil

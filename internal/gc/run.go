@@ -10,6 +10,7 @@ import (
 	"varve.example/varve/internal/codec"
 	"varve.example/varve/internal/digest"
 	"varve.example/varve/internal/fault"
+	"varve.example/varve/internal/lineage"
 	"varve.example/varve/internal/loop"
 	"varve.example/varve/internal/repo"
 	"varve.example/varve/internal/scratch"
@@ -31,7 +32,10 @@ type run struct {
 	collection store.Collection // unless it is a dry run
 	census     *census
 	m          *scratch.Map
-	removing   bool
+	records    *lineage.Reader
+	// settled means that the standings of commits are no longer added to.
+	settled  bool
+	removing bool
 	// hindrance is damage that lets commits be condemned, but nothing be removed.
 	hindrance error
 	// held counts what had to stay for the sake of writers under way.
@@ -47,7 +51,7 @@ func (r *run) do(ctx context.Context, all ...func(context.Context) error) (err e
 	r.census, r.m = r.newCensus(r.store), r.Scratch.New()
 	defer r.census.close()
 	defer r.m.Close()
-	r.census.absent = r.absent
+	r.census.absent, r.records = r.absent, &lineage.Reader{Catalog: r.Catalog}
 	if r.DryRun {
 		return r.look(ctx, r.store, all...)
 	}
@@ -71,7 +75,7 @@ func (r *run) sweep(ctx context.Context) error {
 		return r.sweepDeleted(ctx)
 	}
 	if err == nil {
-		err = steps(ctx, r.loadSentences, r.mark, r.loadRows, r.markLists, r.loadListing, r.judge, r.checkPacks)
+		err = steps(ctx, r.loadSentences, r.markInputs, r.mark, r.loadRows, r.markLists, r.loadListing, r.judge, r.checkPacks)
 	}
 	if fault.KindOf(err) == fault.Damaged {
 		return fault.New(fault.Damaged, "nothing was removed, because what is in use cannot all be read ('varve fsck' says what is hurt): %w", err)
@@ -79,7 +83,7 @@ func (r *run) sweep(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return r.remove(ctx)
+	return steps(ctx, r.remove, r.releaseInputs)
 }
 
 func (r *run) loadSentences(ctx context.Context) error {

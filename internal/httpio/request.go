@@ -40,6 +40,9 @@ func Authenticate[S any](r *http.Request, logins Logins[S]) (*S, error) {
 		return logins.Login(ctx, id, secret)
 	}
 	if token, ok := Bearer(r.Header.Get("Authorization")); ok {
+		if id, secret, isKey := strings.Cut(token, ":"); isKey { // for clients that have only a token to set, such as OpenLineage's
+			return logins.Login(ctx, id, secret)
+		}
 		return logins.Resume(ctx, token)
 	}
 	return nil, logins.Reject(ctx, fault.New(fault.Unauthenticated, "send an access key id and its secret by HTTP Basic authentication, or a bearer token"))

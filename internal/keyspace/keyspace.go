@@ -25,6 +25,7 @@ const (
 	Pulls     Table = 'Q' // repository token, then nothing or a number
 	Comments  Table = 'D' // repository token, the pull request's number, number
 	Forking   Table = 'F' // store token, repository token
+	Uses      Table = 'U' // repository token, path, a zero byte, store token, commit id, output
 	Locks     Table = 'L' // repository token, then nothing or the start of a path's hash
 )
 
@@ -58,6 +59,8 @@ const (
 	Runs       Table = 'r' // repository token, run id
 	Outputs    Table = '1' // repository token, run id, hook run id
 	Due        Table = '2' // repository token, time, run id
+	Sources    Table = '3' // repository token, branch name, a zero byte, path
+	Events     Table = '4' // day, hash of a user and the id of a job's run
 )
 
 // Journaled reports whether the row under key is shipped to the bucket.

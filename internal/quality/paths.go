@@ -40,6 +40,7 @@ type pathRule struct {
 	Formats yamlfile.List `yaml:"formats"`
 	MinSize byteSize      `yaml:"min_size"`
 	MaxSize *byteSize     `yaml:"max_size"`
+	Fresh   bool          `yaml:"fresh"`
 
 	file string
 	line int
@@ -59,11 +60,11 @@ func (s byteSize) String() string { return humanize.IBytes(uint64(s)) }
 
 func (r *pathRule) UnmarshalYAML(node *yaml.Node) error {
 	type plain pathRule
-	if err := yamlfile.Fields(node, (*plain)(r), "name", "path", "except", "formats", "min_size", "max_size"); err != nil {
+	if err := yamlfile.Fields(node, (*plain)(r), "name", "path", "except", "formats", "min_size", "max_size", "fresh"); err != nil {
 		return err
 	}
-	if r.line = node.Line; r.Path == "" || len(r.Formats) == 0 && r.MinSize == 0 && r.MaxSize == nil {
-		return yamlfile.At(node, "a rule needs a path, and one of formats, min_size and max_size")
+	if r.line = node.Line; r.Path == "" || !r.limitsFiles() && !r.Fresh {
+		return yamlfile.At(node, "a rule needs a path, and one of formats, min_size, max_size and fresh")
 	}
 	for i, format := range r.Formats {
 		r.Formats[i] = strings.ToLower(strings.TrimLeft(format, "*."))
@@ -78,6 +79,14 @@ func (r *pathRule) UnmarshalYAML(node *yaml.Node) error {
 		}
 	}
 	return nil
+}
+
+func (r *pathRule) limitsFiles() bool { return len(r.Formats) > 0 || r.MinSize > 0 || r.MaxSize != nil }
+
+func (r *pathRule) subject() string { return cmp.Or(r.Path, "/") }
+
+func (r *pathRule) isAbout(file string) bool {
+	return covers(r.Path, file) && !slices.ContainsFunc(r.Except, func(p string) bool { return covers(p, file) })
 }
 
 func (r *pathRule) id() string {
@@ -136,13 +145,17 @@ func (c Change) planPaths(ctx context.Context) (items []item, _ error) {
 		if err != nil {
 			return nil, err
 		}
-		if (due || !known[id]) && !seen[id] {
-			seen[id], items = true, append(items, item{
+		if r.Fresh && !seen[id] && c.Trunk == nil { // a branch for work catches up first, and rebuilds then
+			items = append(items, r.planFresh(c))
+		}
+		if (due || !known[id]) && !seen[id] && r.limitsFiles() {
+			items = append(items, item{
 				id: fmt.Sprint(id, known[id]), inputs: []string{folder},
-				about: wire.CheckResult{Subject: cmp.Or(r.Path, "/"), Name: cmp.Or(r.Name, "files"), File: r.file, Line: r.line},
+				about: wire.CheckResult{Subject: r.subject(), Name: cmp.Or(r.Name, "files"), File: r.file, Line: r.line},
 				run:   func(ctx context.Context, _ query.Probe) (finding, error) { return r.run(ctx, c, since) },
 			})
 		}
+		seen[id] = true
 	}
 	return items, nil
 }
@@ -161,7 +174,7 @@ func covers(pattern, file string) bool {
 
 func (r *pathRule) run(ctx context.Context, c Change, since repo.Tree) (finding, error) {
 	return c.findFiles(ctx, since, r.folder(), func(o repo.Object) (string, error) {
-		if !covers(r.Path, o.Path) || slices.ContainsFunc(r.Except, func(p string) bool { return covers(p, o.Path) }) {
+		if !r.isAbout(o.Path) {
 			return "", nil
 		}
 		return r.judge(ctx, c.Repo, o)

@@ -19,6 +19,7 @@ func (r *run) conflicts(ctx context.Context, name string, source, dest *place) (
 	if err = cmp.Or(err, dest.grant.MayList(dest.ref)); err != nil {
 		return nil, err
 	}
+	r.noteRead(source, spec, name)
 	inside := r.tableWork().CombinerOf(spec, func(path string) error { return dest.grant.MayRead(dest.ref, path) })
 	stopped, err := dest.Repo.Clashes(ctx, source.Base.Head, dest.Base.Head, inside)
 	if err != nil {

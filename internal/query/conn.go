@@ -29,10 +29,11 @@ type State struct {
 
 // Conn runs statements one after another. The caller must Close it.
 type Conn struct {
-	e     *Engine
-	state State
-	txn   *transaction // nil between transactions
-	probe *Probe       // set if it runs checks
+	e          *Engine
+	state      State
+	txn        *transaction // nil between transactions
+	probe      *Probe       // set if it runs checks
+	derivation *Derivation  // set if it runs one
 
 	variables map[string]token
 	// These are of earlier statements.

@@ -54,7 +54,13 @@ func (r *run) create(ctx context.Context) error {
 		return r.s.Blame(c.Table[0], err)
 	}
 	d := &table.Declaration{Layout: split.Layout}
+	var reads []read
+	r.reads = &reads
 	source, given, err := r.createSource(ctx, c, d) // before the table that it may read is replaced
+	var inputs []wire.Input
+	if r.reads = nil; c.Query != nil && err == nil {
+		inputs, err = r.inputs(ctx, p, reads)
+	}
 	if exists && err == nil {
 		if err = r.dropTable(ctx, c.Table); err == nil {
 			t, err = r.vacancy(ctx, p, name)
@@ -82,7 +88,14 @@ func (r *run) create(ctx context.Context) error {
 	if err = r.replace(ctx, t, d, sqltext.Build("SELECT %s FROM %s", list, source)); c.Query != nil {
 		r.done.Affected = &t.rows
 	}
-	return err
+	if err != nil || inputs == nil {
+		return err
+	}
+	query := r.standalone(c.Query)
+	if c.Columns != nil {
+		query = fmt.Sprintf("SELECT %s FROM (%s\n) t(%s)", list, query, numbered("c", len(given)))
+	}
+	return r.record(ctx, t, wire.Step{SQL: query, Table: true, Inputs: inputs, Outputs: []wire.Output{{Path: t.spec.Path}}})
 }
 
 // createSource returns what a new table's rows come from, and the columns that it gives, as c0, c1 and so on.

@@ -58,6 +58,7 @@ func (r *run) diff(ctx context.Context, p *place, name string, from, to *place, 
 	if err != nil {
 		return nil, err
 	}
+	r.noteRead(from, spec, name)
 	gone, come, err := r.tableWork().Changes(ctx, to.View, spec, from.Tree(), to.Tree())
 	if err != nil {
 		return nil, err

@@ -58,7 +58,7 @@ func (r *run) dropTable(ctx context.Context, name parse.Name) error {
 	if t.spec.Declaration != nil {
 		all[t.spec.Declaration.File()] = nil
 	}
-	if err != nil {
+	if err = cmp.Or(err, r.forget(ctx, t, all)); err != nil {
 		return err
 	}
 	return r.apply(ctx, t, all)

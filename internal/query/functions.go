@@ -17,6 +17,7 @@ var usages = map[string]struct {
 	"versions": {"table [, all => true]", 1, 1}, "history": {"table [, all => true]", 1, 1}, "blame": {"table", 1, 1},
 	"diff": {"table, from, to", 3, 3}, "distance": {"table, from, to", 3, 3}, "conflicts": {"table, source, destination", 3, 3},
 	"log": {"[ref]", 0, 1}, "dolt_log": {"[ref]", 0, 1}, "objects": {"[ref [, prefix]]", 0, 2}, "branches": {"", 0, 0}, "tags": {"", 0, 0},
+	"lineage": {"[path [, ref]]", 0, 2}, "metrics": {"[ref]", 0, 1},
 }
 
 // function returns the query for a call of one.
@@ -29,7 +30,9 @@ func (r *run) function(ctx context.Context, ref *parse.Ref) (tokens, error) {
 	if len(ref.Args) < usage.min || len(ref.Args) > usage.max {
 		return nil, invalid("write it as %s(%s)", name, usage.text)
 	}
-	if usage.min == 0 {
+	if name == "lineage" {
+		return r.lineage(ctx, ref.Args)
+	} else if usage.min == 0 {
 		return r.listing(ctx, name, ref.Args)
 	}
 	in := parse.NewReader(r.s).Within(ref.Args[0])

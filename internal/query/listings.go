@@ -42,6 +42,8 @@ func (r *run) listing(ctx context.Context, name string, args []tokens) (tokens, 
 	switch name {
 	case "objects":
 		all, err = r.objects(ctx, p, prefix.Text)
+	case "metrics":
+		all, err = r.metrics(ctx, p)
 	case "branches", "tags":
 		all, err = r.refs(ctx, p, name == "tags")
 	default:

@@ -52,6 +52,7 @@ func (r *run) find(ctx context.Context, name string, places ...*place) (spec *ta
 			if spec, err = p.Find(ctx, name); err != nil && !errors.Is(err, table.ErrNoTable) {
 				return nil, err
 			}
+			r.noteRead(p, spec, name)
 		} else if other, err := p.At(ctx, spec.Path); err == nil && spec.IsWhole() && spec.Declaration == nil && other.Declaration != nil {
 			spec = other
 		}

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"varve.example/varve/internal/lineage"
 	"varve.example/varve/internal/query/parse"
 	"varve.example/varve/internal/repo"
 	"varve.example/varve/internal/sqltext"
@@ -255,3 +256,6 @@ func Reads(sql string) (names []string, known bool) {
 	}
 	return names, true
 }
+
+// Lineage returns all repositories as its caller may see them.
+func (p Probe) Lineage(ctx context.Context) *lineage.Reader { return p.caller.Lineage(ctx) }

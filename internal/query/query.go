@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"varve.example/varve/internal/fault"
+	"varve.example/varve/internal/lineage"
 	"varve.example/varve/internal/lru"
 	"varve.example/varve/internal/query/parse"
 	"varve.example/varve/internal/repo"
@@ -56,6 +57,8 @@ type Caller interface {
 	CreateRepo(ctx context.Context, name string) error
 	// Open fails unless the caller may know that the repository exists.
 	Open(ctx context.Context, name string) (*Grant, error)
+	// Lineage returns all repositories as the caller may see them.
+	Lineage(ctx context.Context) *lineage.Reader
 }
 
 // Grant is a repository, and what a caller may do in it.
@@ -68,7 +71,9 @@ type Grant struct {
 	Lists bool
 	// MayChange is for a path that is to be written or removed. Stage asks again.
 	MayChange func(branch, path string, removed bool) error
-	Stage     func(branch string) table.Stager
+	// Writes reports whether MayChange would allow it, and records no refusal.
+	Writes func(branch, path string, removed bool) bool
+	Stage  func(branch string) table.Stager
 	Control
 }
 

@@ -32,6 +32,8 @@ type run struct {
 	done   wire.SQLDone
 	// returned is what a write gives back once it has been made.
 	returned *result
+	// reads, if set, gathers the tables that it reads.
+	reads *[]read
 	database
 }
 
@@ -106,7 +108,7 @@ func (r *run) exec(ctx context.Context, sql tokens) ([][]*string, error) {
 			return nil, err
 		}
 		r.job = job
-		if _, err := engine.Open.Call(ctx, job, engine.Settings{Dir: r.e.tables.Dir, Files: slices.Collect(maps.Keys(r.files)), Memory: job.Limits().Memory, Disk: job.Limits().Disk}); err != nil {
+		if _, err := engine.Open.Call(ctx, job, engine.Settings{Dir: r.e.tables.Dir, Files: slices.Collect(maps.Keys(r.files)), Memory: job.Limits().Memory, Disk: job.Limits().Disk, Serial: r.derivation != nil}); err != nil {
 			return nil, err
 		}
 	}

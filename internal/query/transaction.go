@@ -69,6 +69,9 @@ func (r *run) place(ctx context.Context, name, ref string) (*place, error) {
 			return nil, fault.New(fault.TooLarge, "a transaction may read %d refs", maxPlaces)
 		}
 		at, known := r.probe.snapshot(name, ref)
+		if pinned := r.derivation.pinned(name, ref); pinned != nil {
+			at, known = r.derivation.snapshot(pinned), true
+		}
 		if !known {
 			if at, err = grant.Repo.Snapshot(ctx, ref); err != nil {
 				return nil, err

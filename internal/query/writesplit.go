@@ -26,7 +26,11 @@ func (r *run) cut(ctx context.Context, t *target, job *split.Cut, old []*table.F
 		all[f.Path] = nil
 	}
 	for i := 0; i < len(pieces) && err == nil; i++ {
-		at := t.spec.Path + "/" + cmp.Or(pieces[i].Name, newFileName(".parquet"))
+		name := newFileName(".parquet")
+		if r.derivation != nil {
+			name = fmt.Sprintf("part-%016x-00000000.parquet", i)
+		}
+		at := t.spec.Path + "/" + cmp.Or(pieces[i].Name, name)
 		if same := slices.IndexFunc(old, func(f *table.File) bool { return f.Path == at }); same >= 0 && old[same].Object.ETag == pieces[i].MD5 && old[same].Bounds != nil && slices.Equal(job.Key, t.spec.Key()) {
 			delete(all, at)
 		} else {

@@ -198,7 +198,7 @@ func (r *Repo) DeleteBranch(ctx context.Context, name string) error {
 func (r *Repo) dropBranch(tx *kv.Txn, name string, s branchState) {
 	tx.Delete(r.key(keyspace.Branches, []byte(name)))
 	tx.Delete(r.key(keyspace.Idle, s.id[:]))
-	tx.Batch.Clears = append(tx.Batch.Clears, keyspace.Reflog.Prefix(r.id[:], s.id[:]))
+	tx.Batch.Clears = append(tx.Batch.Clears, keyspace.Reflog.Prefix(r.id[:], s.id[:]), keyspace.Sources.Prefix(r.id[:], []byte(name), []byte{0}))
 	r.dropStage(tx, name, s.stage)
 }
 

@@ -151,6 +151,9 @@ func (c *Catalog) locate(ctx context.Context, info *Info) (err error) {
 	return err
 }
 
+// DB returns the database, for the rows that another package keeps for no one repository.
+func (c *Catalog) DB() kv.Store { return c.db }
+
 // Homes returns where the repositories may keep their data.
 func (c *Catalog) Homes() store.Homes { return c.stores.Homes() }
 
@@ -221,7 +224,7 @@ func (r *Repo) clearRows(tx *kv.Txn) {
 	for _, table := range []keyspace.Table{
 		keyspace.Branches, keyspace.Tags, keyspace.Commits, keyspace.Reflog,
 		keyspace.Stages, keyspace.Staged, keyspace.Uploads, keyspace.Parts, keyspace.Retention, keyspace.Idle, keyspace.Counters,
-		keyspace.Pulls, keyspace.Comments, keyspace.Locks, keyspace.Runs, keyspace.Outputs, keyspace.Due,
+		keyspace.Pulls, keyspace.Comments, keyspace.Locks, keyspace.Runs, keyspace.Outputs, keyspace.Due, keyspace.Uses, keyspace.Sources,
 	} {
 		tx.Batch.Clears = append(tx.Batch.Clears, table.Prefix(r.id[:]))
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"iter"
 	"maps"
 	"slices"
 	"strings"
@@ -75,7 +76,15 @@ type Draft struct {
 	// Sample, if set, returns the part of the base that those were made in. They are merged into the whole by Inside.
 	Sample func(base *Commit) (*Commit, error)
 	Inside Combiner
+	// Parts has other commits, whose files and folders at some paths it takes as they are, in turn.
+	Parts  []DraftPart
 	Author string
+}
+
+// DraftPart is some files and folders of a commit.
+type DraftPart struct {
+	From  *Commit
+	Paths []string
 }
 
 // Draft stores the set as one.
@@ -108,6 +117,17 @@ func (s *ChangeSet) Draft(ctx context.Context, d Draft) (*Commit, error) {
 		}
 		if used, drafts = append(used, part), slices.AppendSeq(drafts, maps.Values(inside.drafts)); err != nil {
 			return nil, undecidable(err, "the changes to %s would touch what the sample has left out; they may not add a path or a key that is there, repeat a key, drop a column or delete a whole table")
+		}
+	}
+	for _, part := range d.Parts {
+		used = append(used, part.From)
+		for _, path := range part.Paths {
+			changed, err := trees.Apply(ctx, nodes, root, edits(across(fileOrFolder(path), func(paths tree.Range) iter.Seq2[tree.Change, error] {
+				return trees.Diff(ctx, root, part.From.Tree, paths)
+			})))
+			if root = changed; err != nil {
+				return nil, r.unlessCollected(ctx, err, part.From.ID.String())
+			}
 		}
 	}
 	var own []tree.Entry

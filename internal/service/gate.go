@@ -11,6 +11,7 @@ import (
 	"varve.example/varve/internal/call"
 	"varve.example/varve/internal/digest"
 	"varve.example/varve/internal/hook"
+	"varve.example/varve/internal/lineage"
 	"varve.example/varve/internal/policy"
 	"varve.example/varve/internal/pull"
 	"varve.example/varve/internal/quality"
@@ -27,8 +28,9 @@ type gate struct {
 	brought bool
 	// staged means a commit of uncommitted changes, and unprepared that its prepare-commit hooks are yet to run.
 	staged, unprepared bool
-	source             *repo.Commit // that is merged, if any
-	pull               *pull.Pull   // that is merged, if any
+	source             *repo.Commit     // that is merged, if any
+	pull               *pull.Pull       // that is merged, if any
+	copies             *lineage.Pending // the sources that a commit of uncommitted changes takes
 	// mayManage is why the caller may not change the branch's checks and hooks, or nil.
 	mayManage error
 
@@ -216,7 +218,7 @@ func (g *gate) Admit(ctx context.Context, tx *repo.Txn, p repo.Proposal) error {
 		g.pull = now
 	}
 	g.landed(tx, g.found, g.event.About(p.Commit), p.Commit)
-	return g.meets(p.Rule)
+	return cmp.Or(g.meets(p.Rule), g.copies.Taken(ctx, tx))
 }
 
 // try returns why a merge would be refused, short of calling hooks.

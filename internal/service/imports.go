@@ -11,6 +11,7 @@ import (
 	"varve.example/varve/internal/call"
 	"varve.example/varve/internal/fault"
 	"varve.example/varve/internal/hook"
+	"varve.example/varve/internal/lineage"
 	"varve.example/varve/internal/policy"
 	"varve.example/varve/internal/repo"
 )
@@ -44,6 +45,7 @@ func (w *Writer) StartImport(ctx context.Context, branch string, paths []repo.Im
 		if err = cmp.Or(err, needsPull(w.repo.Protection.Of(branch), branch)); err != nil {
 			return "", err
 		}
+		note.Metadata = lineage.Imported(note.Metadata, resolved)
 		im := repo.Import{Branch: branch, Paths: resolved, Note: w.signed(note), Caller: w.session.caller(ctx)}
 		w.guard(ctx, i, &im)
 		return w.repo.StartImport(ctx, im)

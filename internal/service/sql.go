@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 
+	"varve.example/varve/internal/lineage"
 	"varve.example/varve/internal/loop"
 	"varve.example/varve/internal/policy"
 	"varve.example/varve/internal/query"
@@ -69,6 +70,8 @@ type sqlCaller struct {
 
 func (c sqlCaller) Name() string { return c.s.User }
 
+func (c sqlCaller) Lineage(ctx context.Context) *lineage.Reader { return c.s.lineage(ctx) }
+
 func (c sqlCaller) Repos(ctx context.Context) (names []string, _ error) {
 	err := loop.Pages(func(last *repo.Info, limit int) ([]repo.Info, bool, error) {
 		page := repo.Page{Limit: limit}
@@ -96,6 +99,7 @@ func (c sqlCaller) Open(ctx context.Context, name string) (*query.Grant, error) 
 	return &query.Grant{
 		Repo: w.repo, Control: w, Stage: w.stager,
 		Lists:   c.s.decide(ctx, need{policy.ListObjects, w.arn()}, "") == nil,
+		Writes:  func(branch, path string, removed bool) bool { return w.decideChange(ctx, branch, path, removed) == nil },
 		MayList: func(ref string) error { return w.mayList(ctx, ref) },
 		MayRead: func(ref, path string) error { return w.readGuard(ctx, ref)(path) },
 		MayChange: func(branch, path string, removed bool) error {

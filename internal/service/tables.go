@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 
+	"varve.example/varve/internal/lineage"
 	"varve.example/varve/internal/policy"
 	"varve.example/varve/internal/repo"
 	"varve.example/varve/internal/table"
@@ -66,7 +67,7 @@ func (w *Writer) DeclareKey(ctx context.Context, branch, path string, key []stri
 
 // intoTables has a merge look inside tables.
 func (r *Reader) intoTables(ctx context.Context, how repo.Resolution) repo.Resolution {
-	how.Inside = r.session.c.Tables.Combiner(r.quietGuard(ctx))
+	how.Inside = lineage.Merging{Combiner: r.session.c.Tables.Combiner(r.quietGuard(ctx))}
 	return how
 }
 

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"varve.example/varve/internal/hook"
+	"varve.example/varve/internal/lineage"
 	"varve.example/varve/internal/policy"
 	"varve.example/varve/internal/pull"
 	"varve.example/varve/internal/repo"
@@ -66,6 +67,11 @@ func (w *Writer) Commit(ctx context.Context, branch string, note repo.Note, pref
 	g, note := w.newGate(ctx, hook.Commit, branch), w.signed(note)
 	g.staged, g.unprepared, g.event.SourceRef = true, true, branch
 	return g.pass(ctx, w.onBranch("commit", policy.CreateCommit, branch, prefixes...), func(ctx context.Context, r *repo.Repo) (*repo.Commit, error) {
+		var err error
+		if g.copies, err = lineage.PendingIn(ctx, r, branch, prefixes); err != nil {
+			return nil, err
+		}
+		note.Metadata = g.copies.Into(note.Metadata)
 		made, err := r.Commit(ctx, branch, note, prefixes...)
 		if !errors.Is(err, errUnprepared) && !errors.Is(err, repo.ErrNoChanges) { // a hook may make some
 			return made, err

@@ -8,9 +8,11 @@ import (
 	"io"
 	"maps"
 	"os"
+	"slices"
 	"strings"
 
 	"varve.example/varve/internal/digest"
+	"varve.example/varve/internal/fault"
 	"varve.example/varve/internal/loop"
 	"varve.example/varve/internal/repo"
 )
@@ -165,4 +167,25 @@ func (v *View) Tidy(marks ...Pending) {
 func (v *View) Close() {
 	v.Pending = Pending{}
 	v.Tidy()
+}
+
+// EachChange visits the changes in order, with the bytes of each that is no deletion.
+func (v *View) EachChange(visit func(path string, e *repo.Entry, data io.Reader) error) error {
+	for _, path := range slices.Sorted(maps.Keys(v.changes)) {
+		e := v.changes[path]
+		if e == nil {
+			if err := visit(path, nil, nil); err != nil {
+				return err
+			}
+			continue
+		}
+		f, err := os.Open(v.kept[e.ID].local)
+		if err != nil {
+			return fault.About(err, "read the new %s from the server's cache", path)
+		}
+		if err := cmp.Or(visit(path, e, f), f.Close()); err != nil {
+			return err
+		}
+	}
+	return nil
 }

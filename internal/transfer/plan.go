@@ -38,6 +38,7 @@ func (t *Transfer) planSingles(ctx context.Context) (items []item, err error) {
 			return nil, err
 		}
 		taken[it.to], items = from, append(items, it)
+		t.plan(from, it.to)
 	}
 	return items, nil
 }
@@ -104,6 +105,7 @@ func (t *Transfer) planFolder(ctx context.Context) (iter.Seq2[item, error], erro
 			return nil, err
 		}
 	}
+	t.plan(Place{URI: folder}, Place{URI: t.Dest.URI.Folder(), Local: t.Dest.Local})
 	return t.list(ctx, folder, pinned.Ref), nil
 }
 

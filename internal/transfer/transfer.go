@@ -42,7 +42,8 @@ type Transfer struct {
 	Stdout     io.Writer
 	Observer   Observer
 
-	root *os.Root // the folder that a recursive download may not leave
+	root   *os.Root // the folder that a recursive download may not leave
+	copies []wire.Copied
 }
 
 // Observer is told how a transfer goes, from many goroutines at once.

@@ -35,7 +35,7 @@ type Committed struct {
 
 // Draft stores some changes on the server without committing them, and returns the id of the base with those.
 func (c *Copy) Draft(ctx context.Context, changes []Change) (string, error) {
-	id, _, err := c.send(ctx, changes)
+	id, _, err := c.send(ctx, changes, false)
 	return id, err
 }
 
@@ -67,12 +67,12 @@ func (c *Copy) commit(ctx context.Context, changes []Change, body wire.DraftComm
 	} else if err != nil {
 		return out, err
 	}
-	draft, sent, err := c.send(ctx, changes)
+	draft, sent, err := c.send(ctx, changes, false)
 	if err != nil {
 		return out, err
 	}
 	own := body.Metadata
-	if body.Metadata = (map[string]string{GitKey: c.gitCommit(ctx)}); body.Metadata[GitKey] == "" {
+	if body.Metadata = (map[string]string{GitKey: GitCommit(ctx, c.Dir)}); body.Metadata[GitKey] == "" {
 		clear(body.Metadata)
 	}
 	maps.Copy(body.Metadata, own)

@@ -44,6 +44,8 @@ type Copy struct {
 	Client   *client.Client
 	Cache    *sharedcache.Cache
 	Progress Progress
+	// Interrupted has the paths of what a killed command had left, which Open has moved to FailedFolder.
+	Interrupted []string
 
 	root   *os.Root
 	folder *os.File // the same
@@ -51,9 +53,10 @@ type Copy struct {
 	why    error    // there is none
 	// now is the file system's time when it was locked. A file whose last change is not
 	// before that may change again without its times showing it.
-	now   int64
-	index index
-	moved atomic.Int64 // bytes of content that have gone over the network
+	now    int64
+	index  index
+	trying bool         // a Trial has moved files, so that the index must not be written
+	moved  atomic.Int64 // bytes of content that have gone over the network
 }
 
 // ErrNone means that a folder is in no working copy.
@@ -122,7 +125,7 @@ func (c *Copy) take() error {
 	err = osfile.Touch(f)
 	stat, statErr := c.stat(lockFile)
 	c.now = stat.Changed
-	return cmp.Or(err, statErr)
+	return cmp.Or(err, statErr, c.recoverAside())
 }
 
 // tidy makes sure that a folder of Varve's own is one and has no links, which Git may have brought.
@@ -195,6 +198,19 @@ func (c *Copy) Pinned() (Pin, error) {
 		return *known, nil
 	}
 	return pin, err
+}
+
+// PinOf is Pinned for a copy that is not open.
+func PinOf(dir string) (Pin, error) {
+	if data, err := os.ReadFile(filepath.Join(dir, PinFile)); err == nil {
+		return ParsePin(data)
+	}
+	c, err := Open(dir)
+	if err != nil {
+		return Pin{}, err
+	}
+	defer c.Close()
+	return c.Pinned()
 }
 
 // Unsettled returns why the files are not simply the pinned commit with the user's changes, or nil.

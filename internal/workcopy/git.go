@@ -15,10 +15,10 @@ const (
 	gitIgnoreText = "# Varve keeps the data of this folder.\n*\n!/" + gitIgnore + "\n!/" + PinFile + "\n"
 )
 
-func (c *Copy) git(ctx context.Context, args ...string) (string, error) {
+func git(ctx context.Context, dir string, args ...string) (string, error) {
 	var complaint strings.Builder
 	cmd := exec.CommandContext(ctx, "git", args...)
-	cmd.Dir, cmd.Stderr = c.Dir, &complaint
+	cmd.Dir, cmd.Stderr = dir, &complaint
 	out, err := cmd.Output()
 	if err != nil {
 		return "", fmt.Errorf("git %s: %w: %.300s", args[0], err, strings.TrimSpace(complaint.String()))
@@ -26,15 +26,21 @@ func (c *Copy) git(ctx context.Context, args ...string) (string, error) {
 	return string(out), nil
 }
 
-// gitCommit returns the one that is checked out around the copy, or nothing.
-func (c *Copy) gitCommit(ctx context.Context) string {
-	id, _ := c.git(ctx, "rev-parse", "--quiet", "--verify", "HEAD") // there may be no Git, no repository or no commit
+// GitDirty reports whether files that Git keeps around a folder have uncommitted changes. Pins do not count.
+func GitDirty(ctx context.Context, dir string) bool {
+	changes, _ := git(ctx, dir, "--no-optional-locks", "status", "--porcelain", "--untracked-files=no", "--", ":/", ":(top,exclude,glob)**/"+PinFile) // as in GitCommit
+	return changes != ""
+}
+
+// GitCommit returns the one that is checked out around a folder, or nothing.
+func GitCommit(ctx context.Context, dir string) string {
+	id, _ := git(ctx, dir, "rev-parse", "--quiet", "--verify", "HEAD") // there may be no Git, no repository or no commit
 	return strings.TrimSpace(id)
 }
 
 // PinnedIn returns the pin as a commit of Git's has it.
 func (c *Copy) PinnedIn(ctx context.Context, revision string) (Pin, error) {
-	text, err := c.git(ctx, "show", "--end-of-options", revision+":./"+PinFile)
+	text, err := git(ctx, c.Dir, "show", "--end-of-options", revision+":./"+PinFile)
 	if err != nil {
 		return Pin{}, err
 	}

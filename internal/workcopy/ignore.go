@@ -58,3 +58,19 @@ func (all ignorings) ignore(path string) bool {
 	}
 	return false
 }
+
+// Ignores reports whether a file or a folder is ignored, and not of the commit either.
+func (c *Copy) Ignores(at string) (bool, error) {
+	all, err := c.readIgnorings()
+	if s, _ := c.stat(at); len(c.index.under(at)) > 0 {
+		return false, err
+	} else if s.Mode.IsDir() {
+		at += "/"
+	}
+	for end := range len(at) {
+		if (at[end] == '/' || end == len(at)-1) && all.ignore(at[:end+1]) {
+			return true, err
+		}
+	}
+	return false, err
+}

@@ -44,6 +44,8 @@ type entry struct {
 	executable bool
 	// skipped means that it has no file.
 	skipped bool
+	// made means that a command has made it here, so that it stays even if the copy's sample lacks it.
+	made bool
 
 	mark fingerprint
 	// seen is set if the file has those bytes as long as it has this.
@@ -106,6 +108,30 @@ func (x *index) hasUnder(folder string) bool {
 	return i < len(x.entries) && strings.HasPrefix(x.entries[i].path, folder)
 }
 
+// span returns where the entries of a file or a folder lie.
+func (x *index) span(path string) (from, to int) {
+	if from, found := slices.BinarySearchFunc(x.entries, path, byPath); found {
+		return from, from + 1
+	}
+	from, _ = slices.BinarySearchFunc(x.entries, path+"/", byPath)
+	to, _ = slices.BinarySearchFunc(x.entries, path+"0", byPath) // which follows the slash
+	return from, to
+}
+
+func (x *index) under(path string) []entry {
+	from, to := x.span(path)
+	return x.entries[from:to]
+}
+
+// replace puts entries in place of those of a file or a folder.
+func (x *index) replace(path string, entries []entry) {
+	from, to := x.span(path)
+	if x.entries = slices.Delete(x.entries, from, to); len(entries) > 0 {
+		at, _ := slices.BinarySearchFunc(x.entries, entries[0].path, byPath)
+		x.entries = slices.Insert(x.entries, at, entries...)
+	}
+}
+
 func flags(all ...bool) (b byte) {
 	for i, set := range all {
 		if set {
@@ -135,7 +161,7 @@ func (x *index) encode() []byte {
 		w.Int(e.seen.modified)
 		w.Int(e.seen.changed)
 		w.Int(e.seen.inode)
-		w.Byte(flags(e.executable, e.skipped))
+		w.Byte(flags(e.executable, e.skipped, e.made))
 	}
 	sum := xxh3.Hash128(w).Bytes()
 	return append(w, sum[:]...)
@@ -160,7 +186,7 @@ func decodeIndex(data []byte) (x index, err error) {
 		e := &x.entries[i]
 		e.path, e.size, e.id, e.md5, e.mark = r.Text(), r.Uint(), r.ID(), r.Token(), r.Token()
 		e.seen, set = stamp{r.Int(), r.Int(), r.Int()}, r.Byte()
-		e.executable, e.skipped = set&1 != 0, set&2 != 0
+		e.executable, e.skipped, e.made = set&1 != 0, set&2 != 0, set&4 != 0
 	}
 	return x, errors.Join(err, r.Done("it"))
 }

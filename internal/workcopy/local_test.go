@@ -158,7 +158,7 @@ func TestOneCommandAtATime(t *testing.T) {
 
 func FuzzIndex(f *testing.F) {
 	pin := Pin{"lake", "main", "raw/", []string{"*.csv"}, "1%", strings.Repeat("a", 64)}
-	x := index{pin, &pin, traits{true, false, true}, []entry{{"a", 1, digest.ID{1}, [16]byte{2}, true, false, fingerprint{3}, stamp{-1, 2, 3}}}}
+	x := index{pin, &pin, traits{true, false, true}, []entry{{"a", 1, digest.ID{1}, [16]byte{2}, true, false, true, fingerprint{3}, stamp{-1, 2, 3}}}}
 	check.Equal(f, check.Value(decodeIndex(x.encode()))(f), x)
 	f.Add(x.encode()[:len(x.encode())-16])
 	f.Fuzz(func(t *testing.T, body []byte) {

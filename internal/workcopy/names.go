@@ -1,6 +1,7 @@
 package workcopy
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -81,6 +82,14 @@ func (n *namer) check(e *entry) error {
 	}
 	for i := 0; i < len(folded); i += 2 {
 		n.taken[folded[i]] = folded[i+1]
+	}
+	return nil
+}
+
+// CheckPath returns why a path cannot be that of a file or a folder in any copy, or nil.
+func CheckPath(path string) error {
+	if err := (&namer{}).check(&entry{path: path}); err != nil || path == "" {
+		return fmt.Errorf("%.200q cannot lie in a working copy: %w", path, cmp.Or(err, errors.New("it is the copy itself")))
 	}
 	return nil
 }

@@ -84,7 +84,7 @@ func (p *patch) learn(ctx context.Context, old *entry) error {
 	}
 	p.oldURI = from.WithPath(from.Path + old.path)
 	chunks, err := p.Client.Chunks(ctx, p.oldURI, old.size)
-	if kind := fault.KindOf(err); kind == fault.Gone || kind == fault.Denied || kind == fault.Damaged {
+	if kind := fault.KindOf(err); kind == fault.Gone || kind == fault.Denied || kind == fault.Damaged || kind == fault.NotFound && old.made {
 		return nil
 	}
 	for _, chunk := range chunks {

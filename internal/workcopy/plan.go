@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"path"
 	"runtime"
 	"slices"
@@ -52,6 +53,10 @@ type passage struct {
 	folders map[string]fs.FileMode // the type of what has a folder's path, or fs.ModeTemporary for nothing
 }
 
+func (c *Copy) newPassage(way Way) *passage {
+	return &passage{Copy: c, way: way, folders: map[string]fs.FileMode{}}
+}
+
 // list works out the new entries. It asks only for the differences if it can.
 func (p *passage) list(ctx context.Context, to Pin) error {
 	was, since := &p.index, ""
@@ -80,7 +85,34 @@ func (p *passage) list(ctx context.Context, to Pin) error {
 			p.entries = append(p.entries, e)
 		}
 	}
-	p.entries = append(p.entries, kept...)
+	if p.entries = append(p.entries, kept...); err != nil || !same || to.Sample == "" || p.way == Force {
+		return err
+	}
+	return p.keepMade(ctx, to)
+}
+
+// keepMade adds to a sample's entries those that commands have made here, for as long as the whole has them so.
+func (p *passage) keepMade(ctx context.Context, to Pin) error {
+	next, made := index{entries: p.entries}, map[string]entry{}
+	for _, e := range p.index.entries {
+		if e.made && next.find(e.path) == nil {
+			made[e.path] = e
+		}
+	}
+	if len(made) == 0 {
+		return nil
+	}
+	changed, err := p.Client.Files(ctx, to.URI().At(to.Commit), p.index.pin.Commit, false)
+	if fault.KindOf(err) == fault.NotFound { // it has been collected
+		return nil
+	}
+	for _, f := range changed {
+		if now, was := entryOf(f, to.Path), made[strings.TrimPrefix(f.Path, to.Path)]; f.Removed || !was.sameAs(&now) {
+			delete(made, now.path)
+		}
+	}
+	p.entries = slices.AppendSeq(p.entries, maps.Values(made))
+	slices.SortFunc(p.entries, func(a, b entry) int { return strings.Compare(a.path, b.path) })
 	return err
 }
 

@@ -10,6 +10,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"syscall"
 
 	"golang.org/x/sync/errgroup"
 
@@ -29,6 +30,7 @@ type scanner struct {
 	*Copy
 	ignorings
 	loaded func() error
+	known  *index
 	group  errgroup.Group
 }
 
@@ -36,12 +38,32 @@ type scanner struct {
 const statsAtOnce = 2048
 
 func (c *Copy) scan(ctx context.Context, loaded func() error) (top []found, err error) {
-	s := &scanner{Copy: c, loaded: loaded}
+	s := &scanner{Copy: c, loaded: loaded, known: &c.index}
 	if s.ignorings, err = c.readIgnorings(); err != nil {
 		return nil, err
 	}
 	s.group.SetLimit(4 * runtime.GOMAXPROCS(0))
 	err = s.list(ctx, "", false, &top)
+	return top, errors.Join(err, s.group.Wait())
+}
+
+// scanAt is scan for one file or folder, which counts even if it is ignored.
+func (c *Copy) scanAt(ctx context.Context, path string, known []entry, ignore bool) (top []found, err error) {
+	s := &scanner{Copy: c, loaded: func() error { return nil }, known: &index{entries: known}}
+	stat, err := c.stat(path)
+	switch {
+	case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ENOTDIR):
+		return nil, nil
+	case err != nil || !stat.Mode.IsDir():
+		return []found{{path: path, Stat: stat}}, err
+	case ignore:
+		if s.ignorings, err = c.readIgnorings(); err != nil {
+			return nil, err
+		}
+	}
+	s.group.SetLimit(4 * runtime.GOMAXPROCS(0))
+	top = []found{{path: path + "/", Stat: osfile.Stat{Mode: fs.ModeDir}}}
+	err = s.list(ctx, path+"/", false, &top[0].inside)
 	return top, errors.Join(err, s.group.Wait())
 }
 
@@ -90,7 +112,7 @@ func (s *scanner) list(ctx context.Context, folder string, ignored bool, into *[
 }
 
 func (s *scanner) tracks(f found) bool {
-	return s.loaded() == nil && (s.index.find(f.path) != nil || f.Mode.IsDir() && s.index.hasUnder(f.path))
+	return s.loaded() == nil && (s.known.find(f.path) != nil || f.Mode.IsDir() && s.known.hasUnder(f.path))
 }
 
 // walk visits all in the order of their paths.

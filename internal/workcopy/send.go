@@ -29,6 +29,7 @@ const deletesAtOnce = 20_000
 type sender struct {
 	*Copy
 	base  Pin
+	whole bool
 	from  func() (client.URI, error) // the folder that has the files as the index does
 	likes map[int64]*entry           // large files by their sizes, as a new one may be a copy of one
 
@@ -39,13 +40,17 @@ type sender struct {
 	sent   []entry
 }
 
-// send returns the draft of all changes, and the entries of the files in it.
-func (c *Copy) send(ctx context.Context, changes []Change) (id string, sent []entry, err error) {
+// send returns the draft of all changes, and the entries of the files in it. With whole, they are
+// to the base itself, and replace what the copy has left out.
+func (c *Copy) send(ctx context.Context, changes []Change, whole bool) (id string, sent []entry, err error) {
 	if err := cmp.Or(c.why, c.Unsettled()); err != nil {
 		return "", nil, err
 	}
-	s := &sender{Copy: c, base: c.index.pin, likes: map[int64]*entry{}, known: map[string]string{}}
-	s.from = sync.OnceValues(func() (client.URI, error) { return c.source(ctx, s.base) })
+	s := &sender{Copy: c, base: c.index.pin, whole: whole, likes: map[int64]*entry{}, known: map[string]string{}}
+	s.from = sync.OnceValues(func() (client.URI, error) { return c.source(ctx, c.index.pin) })
+	if whole {
+		s.base.Include, s.base.Sample = nil, ""
+	}
 	if err := s.openLog(); err != nil {
 		return "", nil, err
 	}
@@ -133,7 +138,7 @@ func (s *sender) add(ctx context.Context, d wire.Draft, parts [][]byte, sent ...
 // describe returns a changed file's entry, and the request to put it.
 func (s *sender) describe(change Change, sum [md5.Size]byte, mark fingerprint) (entry, wire.DraftPut) {
 	e := entry{path: change.Path, size: change.Size, md5: sum, executable: s.isExecutable(change.stat, change.old), mark: mark, seen: s.trust(change.stat)}
-	return e, wire.DraftPut{Path: s.base.Path + e.path, Executable: e.executable, New: change.old == nil, Alone: s.mayClash(e.path), MD5: base64.StdEncoding.EncodeToString(sum[:])}
+	return e, wire.DraftPut{Path: s.base.Path + e.path, Executable: e.executable, New: change.old == nil && !s.whole, Alone: s.mayClash(e.path), MD5: base64.StdEncoding.EncodeToString(sum[:])}
 }
 
 // mayClash reports whether only the server can tell if a file has the path of a folder, or lies under another file.

@@ -45,8 +45,21 @@ func (c *Copy) status(ctx context.Context, loaded func() error) (s Status, _ err
 	if err = cmp.Or(loaded(), err); err != nil {
 		return s, err
 	}
+	return c.compare(ctx, top, c.index.entries)
+}
+
+// statusAt is how a file or a folder stands against some entries. With ignore, what is ignored inside it is left out.
+func (c *Copy) statusAt(ctx context.Context, path string, entries []entry, ignore bool) (Status, error) {
+	top, err := c.scanAt(ctx, path, entries, ignore)
+	if err != nil {
+		return Status{}, err
+	}
+	return c.compare(ctx, top, entries)
+}
+
+func (c *Copy) compare(ctx context.Context, top []found, rest []entry) (s Status, err error) {
 	var doubts []int // among the changes
-	rest, odd := c.index.entries, map[string]bool{}
+	odd := map[string]bool{}
 	passTo := func(next string) {
 		for ; len(rest) > 0 && (next == "" || rest[0].path < next); rest = rest[1:] {
 			if e := &rest[0]; !e.skipped && !isUnder(e.path, odd) {
@@ -102,7 +115,7 @@ func (c *Copy) acquit(ctx context.Context, changes []Change, doubts []int) error
 		})
 	}
 	err := group.Wait()
-	if c.why == nil && slices.ContainsFunc(doubts, func(i int) bool { return changes[i].Type == "" && changes[i].old.seen != stamp{} }) {
+	if c.why == nil && !c.trying && slices.ContainsFunc(doubts, func(i int) bool { return changes[i].Type == "" && changes[i].old.seen != stamp{} }) {
 		_ = c.writeIndex() // or they are read again the next time
 	}
 	return err

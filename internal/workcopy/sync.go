@@ -92,7 +92,7 @@ func (c *Copy) record(withPin bool) error {
 
 // bring leaves the new index unwritten.
 func (c *Copy) bring(ctx context.Context, to Pin, way Way) (_ Outcome, err error) {
-	p, dirty := &passage{Copy: c, way: way, folders: map[string]fs.FileMode{}}, map[string]bool{}
+	p, dirty := c.newPassage(way), map[string]bool{}
 	if p.from, err = c.source(ctx, to); err == nil {
 		err = p.list(ctx, to)
 	}

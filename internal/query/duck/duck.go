@@ -92,6 +92,11 @@ func (h *host) open(ctx context.Context, s engine.Settings, temp string) (err er
 	for i, path := range s.Files {
 		files[i] = sqltext.Literal(path)
 	}
+	if s.Serial {
+		if _, err := h.conn.ExecContext(ctx, "SET threads = 1", nil); err != nil {
+			return err
+		}
+	}
 	// DuckDB does not count all that it takes, and the worker is killed at the whole limit.
 	_, err = h.conn.ExecContext(ctx, fmt.Sprintf(`SET memory_limit = '%dB'; SET temp_directory = %s; SET max_temp_directory_size = '%dB';
 		SET allowed_directories = [%s]; SET allowed_paths = [%s]; SET enable_external_access = false; SET lock_configuration = true`,

@@ -17,6 +17,8 @@ type Settings struct {
 	Dir          string
 	Files        []string
 	Memory, Disk int64
+	// Serial has it use one thread, so that the order of rows and the rounding of sums are the same each time.
+	Serial bool
 }
 
 // Statement is one, with no semicolon.

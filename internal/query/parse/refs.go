@@ -33,7 +33,7 @@ type Version struct {
 }
 
 // Functions has those of Varve's that give a table.
-var Functions = []string{"VERSIONS", "HISTORY", "DIFF", "BLAME", "DISTANCE", "CONFLICTS", "LOG", "BRANCHES", "TAGS", "OBJECTS", "DOLT_LOG"}
+var Functions = []string{"VERSIONS", "HISTORY", "DIFF", "BLAME", "DISTANCE", "CONFLICTS", "LOG", "BRANCHES", "TAGS", "OBJECTS", "LINEAGE", "METRICS", "DOLT_LOG"}
 
 var (
 	queryStarts = []string{"SELECT", "WITH", "FROM", "VALUES", "TABLE", "DESCRIBE", "DESC", "SUMMARIZE", "PIVOT", "UNPIVOT", "PIVOT_WIDER", "PIVOT_LONGER"}

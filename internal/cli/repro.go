@@ -1,0 +1,199 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"runtime"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"varve.example/varve/internal/pipeline"
+	"varve.example/varve/internal/wire"
+	"varve.example/varve/internal/workcopy"
+)
+
+// standing is how the steps of a topic stand.
+type standing struct {
+	commit   string
+	isBranch bool
+	local    []workcopy.Change
+	steps    []wire.StepState
+}
+
+func standingOf(ctx context.Context, r *pipeline.Runner, t topic) (s standing, err error) {
+	if s.commit, s.isBranch, err = r.Head(ctx); err != nil {
+		return s, err
+	} else if s.local, err = localChanges(ctx, r); err != nil {
+		return s, err
+	}
+	s.steps, err = r.States(ctx, s.commit, t.Path, s.local)
+	if err == nil && len(s.steps) == 0 && t.Path != "" && (r.Copy == nil || t.Path != r.Copy.Base().Path) {
+		err = fmt.Errorf("no step makes anything at %s; 'varve run' and 'varve derive' record one", t.URI)
+	}
+	return s, err
+}
+
+func (a *app) printStates(states []wire.StepState, none string) error {
+	all := func(yield func(wire.StepState, error) bool) {
+		slices.Values(states)(func(s wire.StepState) bool { return yield(s, nil) })
+	}
+	return listOr(a.console, all, func(s wire.StepState) {
+		a.line("%s  %s", a.paint(yellow, quote(s.Path)), escape(cmp.Or(strings.Join(s.Reasons, ", "), "fresh")))
+	}, none)
+}
+
+const nothingStale = "Nothing is stale."
+
+func (a *app) staleCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "stale " + topicUsage,
+		Short: "List what is out of date, directly or through others",
+		Long: `List the outputs of recorded steps that are out of date, and why, in the order in which
+they would be rebuilt. In a working copy it looks at the branch's head, with your
+changes and your code.`,
+		Example: "  varve stale varve://lake/main\n  varve stale --exit-code",
+		Args:    arguments(0, 1), ValidArgsFunction: a.complete(refOrPath),
+	}
+	all := cmd.Flags().BoolP("all", "a", false, "list the fresh ones too")
+	fails := cmd.Flags().Bool("exit-code", false, "exit with 1 if anything is stale")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		t, err := topicOf(args)
+		if err != nil {
+			return err
+		}
+		return a.withRunner(t, false, func(r *pipeline.Runner) error {
+			s, err := standingOf(cmd.Context(), r, t)
+			stale := slices.DeleteFunc(slices.Clone(s.steps), func(s wire.StepState) bool { return !s.Stale })
+			if !*all {
+				s.steps = stale
+			}
+			if err == nil {
+				err = a.printStates(s.steps, map[bool]string{true: "No step is recorded.", false: nothingStale}[*all])
+			}
+			if err == nil && *fails && len(stale) > 0 {
+				err = fmt.Errorf("%s out of date; 'varve repro' rebuilds that", count(len(stale), "step"))
+			}
+			return err
+		})
+	}
+	return cmd
+}
+
+type reproFlags struct {
+	wire.Note
+	dryRun, verify bool
+	out            string
+}
+
+func (a *app) reproCommand() *cobra.Command {
+	var flags reproFlags
+	cmd := &cobra.Command{
+		Use:   "repro " + topicUsage,
+		Short: "Rebuild what is stale as one commit, or reproduce an old result",
+		Long: `Rebuild what is stale, in the order of its needs and side by side, and commit all of it
+or none. Queries run on the server. Commands run on this machine, in the working copy or
+else in a temporary folder; those that someone else has written are shown first.
+
+On a tag or a commit, or with --verify, it changes nothing. Each step is done again on
+the very inputs that it had, and what it makes is compared with its record.`,
+		Example: `  varve repro varve://lake/etl
+  varve repro varve://lake/v1/model.bin --out again/`,
+		Args: arguments(0, 1), ValidArgsFunction: a.complete(refOrPath),
+	}
+	f := cmd.Flags()
+	jobs := f.IntP("jobs", "j", runtime.NumCPU(), "do `N` steps at a time")
+	force := f.Bool("force", false, "rebuild the fresh ones too")
+	f.BoolVarP(&flags.dryRun, "dry-run", "n", false, "list the steps, and do none")
+	f.BoolVar(&flags.verify, "verify", false, "reproduce the recorded results, and compare the bytes")
+	f.StringVar(&flags.out, "out", "", "verify, and put what is reproduced into the folder `DIR`")
+	yes := yesFlag(cmd)
+	noteFlags(cmd, &flags.Note)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		t, err := topicOf(args)
+		if err == nil && (*jobs < 1 || *jobs > 256) {
+			err = usagef("--jobs must be from 1 to 256")
+		}
+		if err != nil {
+			return err
+		}
+		return a.withRunner(t, *yes, func(r *pipeline.Runner) error {
+			r.Jobs, r.Force = *jobs, *force
+			s, err := standingOf(cmd.Context(), r, t)
+			if err != nil {
+				return err
+			} else if !s.isBranch || flags.verify || flags.out != "" {
+				return a.verify(cmd.Context(), r, t, s, flags)
+			}
+			return a.rebuild(cmd.Context(), r, s, flags)
+		})
+	}
+	return cmd
+}
+
+func (a *app) rebuild(ctx context.Context, r *pipeline.Runner, s standing, flags reproFlags) error {
+	plan, jobs, err := r.Plan(s.steps, s.local)
+	if err != nil {
+		return err
+	}
+	for _, job := range jobs {
+		a.note("warning: %s is stale, and only the job %s can make it", quote(job.Path), quote(job.Step.Job))
+	}
+	if flags.dryRun {
+		return a.printStates(plan, nothingStale)
+	} else if len(plan) == 0 {
+		return a.built(r, pipeline.Built{Steps: []wire.Step{}}, nil, map[bool]string{true: nothingStale, false: "Nothing else is stale."}[jobs == nil])
+	}
+	if w := r.Copy; w != nil && w.Base().Commit != s.commit {
+		to := w.Base()
+		to.Commit = s.commit
+		if err := a.transferring(w, func() error { _, err := w.Bring(ctx, to, workcopy.Refuse); return err }); err != nil {
+			return a.explainWay(err, "commit it, or move it away")
+		} else if s.local, err = localChanges(ctx, r); err != nil {
+			return err
+		}
+		a.note("Pulled %s.", escape(to.String()))
+	}
+	out, err := r.Rebuild(ctx, plan, s.local, flags.Note)
+	if err = a.built(r, out, err, "The inputs came out unchanged, so nothing had to be rebuilt."); err == nil && out.Commit != nil && out.Commit.Parents[0] != s.commit {
+		a.note("warning: %s has moved on meanwhile; 'varve stale' says whether that matters", quote(r.Ref.Ref))
+	}
+	return err
+}
+
+func (a *app) verify(ctx context.Context, r *pipeline.Runner, t topic, s standing, flags reproFlags) (err error) {
+	if r.Copy != nil {
+		s.commit = r.Copy.Base().Commit
+	}
+	if s.steps, err = r.Client.Steps(ctx, t.At(s.commit)); err != nil {
+		return err
+	}
+	plan := slices.DeleteFunc(s.steps, func(s wire.StepState) bool { return s.Step.Job != "" })
+	if len(plan) == 0 {
+		return fmt.Errorf("%s has no committed step that Varve can run", t.URI)
+	} else if flags.dryRun {
+		return a.printStates(plan, "")
+	}
+	all, differing := []wire.Reproduced{}, 0
+	err = r.Verify(ctx, s.commit, plan, flags.out, func(o wire.Reproduced) {
+		if all = append(all, o); !o.Same && !o.IsMetrics {
+			differing++
+		}
+		switch {
+		case a.json:
+		case o.Same:
+			a.line("%s  %s (%s)", a.paint(green, "identical"), quote(o.Path), byteSize(o.Made.Size))
+		default:
+			a.line("%s  %s (%s, %s; recorded: %s, %s)", a.paint(red, "different"), quote(o.Path), count(o.Made.Files, "file"), byteSize(o.Made.Size), count(o.Recorded.Files, "file"), byteSize(o.Recorded.Size))
+		}
+	})
+	if err == nil && a.json {
+		err = a.printJSON(all)
+	}
+	if err == nil && differing > 0 {
+		err = fmt.Errorf("%s did not come out as recorded; the step may read something that it does not name, the clock or random numbers", count(differing, "output"))
+	}
+	return err
+}

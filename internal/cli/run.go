@@ -1,0 +1,107 @@
+package cli
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"varve.example/varve/internal/pipeline"
+	"varve.example/varve/internal/wire"
+	"varve.example/varve/internal/workcopy"
+)
+
+func (a *app) runCommand() *cobra.Command {
+	var c pipeline.Command
+	var note wire.Note
+	cmd := &cobra.Command{
+		Use:   "run [-i PATH]... -o PATH... -- COMMAND...",
+		Short: "Run a command in a working copy, and commit its outputs with how they were made",
+		Long: `Run a command, and commit its outputs with a record of its inputs, parameters, Git
+commit and metrics. Uncommitted changes to the inputs go into the same commit. If
+nothing has changed since it last ran, it is skipped. If it fails, all stays as it was.
+
+The outputs lie in a working copy, and are moved away before the command starts. One
+that ends in a slash is there as an empty folder. An input outside the copy, such as
+code, is recorded by its hash; a script that the command names counts as an input.
+Each parameter reaches the command as VARVE_PARAM_NAME.`,
+		Example: `  varve run -i raw/ -o clean.csv -- python clean.py raw clean.csv
+  varve run -i data/images -o data/model.pt -p lr=0.01 --metrics data/scores.json -- python train.py`,
+		Args: arguments(1, many),
+	}
+	f := cmd.Flags()
+	f.SetInterspersed(false)
+	f.StringArrayVarP(&c.Inputs, "input", "i", nil, "a file, a folder or a URI that the command reads, by its `PATH`; repeatable")
+	f.StringArrayVarP(&c.Outputs, "output", "o", nil, "a file or a folder that it writes, by its `PATH`; repeatable")
+	pairsFlag(cmd, &c.Params, "param,p", "record `KEY=VALUE`, and give it to the command; repeatable")
+	f.StringVar(&c.Metrics, "metrics", "", "record the values in this `FILE` of JSON or YAML, which the command writes")
+	force := f.Bool("force", false, "run it even if nothing has changed")
+	noteFlags(cmd, &note)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		c.Words = args
+		if cmd.ArgsLenAtDash() < 0 && slices.Contains(args, "--") {
+			return usagef("%q is taken for the command; give each path its own -i or -o", args[0])
+		} else if len(c.Outputs) == 0 && c.Metrics == "" {
+			return usagef("a command needs an output; add -o PATH")
+		}
+		t, err := topicOf(append(c.Outputs, c.Metrics)[:1])
+		if err != nil || t.top == "" {
+			return usagef("the outputs must lie in a working copy, and %s", workcopy.ErrNone)
+		}
+		return a.withRunner(t, false, func(r *pipeline.Runner) error {
+			local, err := localChanges(cmd.Context(), r)
+			if err != nil {
+				return err
+			}
+			r.Force, r.Stdin = *force, a.stdin
+			out, err := r.Run(cmd.Context(), c, local, note)
+			return a.built(r, out, err, "Nothing has changed since it last ran; --force runs it again.")
+		})
+	}
+	return cmd
+}
+
+// maxQuery is the most bytes of one that a record can hold.
+const maxQuery = 512 << 10
+
+func (a *app) deriveCommand() *cobra.Command {
+	var note wire.Note
+	cmd := &cobra.Command{
+		Use:   "derive varve://REPO/BRANCH/PATH --sql QUERY",
+		Short: "Commit a query's rows as a table, with how they were made",
+		Long: `Commit the rows of a query as the table at PATH, with a record of the query and of the
+versions that it has read. 'varve repro' rebuilds it when those change.
+
+PATH ends in .parquet, .csv, .tsv or .jsonl, or else is a folder of Parquet files.
+Uncommitted changes to the inputs go into the same commit. If nothing has changed
+since the query last ran, it is skipped.`,
+		Example: `  varve derive varve://lake/etl/revenue.parquet --sql "SELECT day, sum(price) AS total FROM sales GROUP BY day"
+  varve derive varve://lake/etl/marts/daily --sql - < daily.sql`,
+		Args: arguments(1, 1), ValidArgsFunction: a.complete(fullPath),
+	}
+	sql := cmd.Flags().String("sql", "", "the `QUERY`, or - for standard input")
+	force := cmd.Flags().Bool("force", false, "run it even if nothing has changed, and replace files that no step has made")
+	noteFlags(cmd, &note)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		t, err := topicOf(args)
+		if err == nil && (strings.Trim(t.Path, "/") == "" || strings.TrimSpace(*sql) == "") {
+			err = usagef("give the table's whole path, and its query with --sql")
+		}
+		if err == nil {
+			*sql, err = a.readText(*sql, maxQuery)
+		}
+		if err != nil {
+			return err
+		}
+		return a.withRunner(t, false, func(r *pipeline.Runner) error {
+			r.Force = *force
+			local, err := localChanges(cmd.Context(), r)
+			if err != nil {
+				return err
+			}
+			out, err := r.Derive(cmd.Context(), t.Path, strings.TrimSpace(*sql), local, note)
+			return a.built(r, out, err, "Nothing has changed since it was last derived; --force runs it again.")
+		})
+	}
+	return cmd
+}

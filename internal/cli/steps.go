@@ -1,0 +1,167 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"varve.example/varve/internal/client"
+	"varve.example/varve/internal/pipeline"
+	"varve.example/varve/internal/sharedcache"
+	"varve.example/varve/internal/wire"
+	"varve.example/varve/internal/workcopy"
+)
+
+// topic is what a command of lineage is about.
+type topic struct {
+	client.URI
+	// top is that of the working copy which it was named in, if any, and dir the user's folder.
+	top, dir string
+}
+
+const topicUsage = "[varve://REPO/REF[/PATH] | PATH]"
+
+// topicOf reads a URI, or a path in a working copy. Without either it is the working copy that the user is in.
+func topicOf(args []string) (t topic, err error) {
+	if t.dir, err = os.Getwd(); err == nil {
+		t.dir, err = filepath.EvalSymlinks(t.dir)
+	}
+	if err != nil {
+		return t, err
+	}
+	given := append(args, "")[0]
+	if _, isURI := client.CutScheme(given); isURI {
+		t.URI, err = refOrPath.parse(given)
+		return t, err
+	}
+	at := filepath.Join(t.dir, given)
+	if filepath.IsAbs(given) {
+		at = given
+	}
+	if t.top, err = workcopy.Find(pipeline.Resolve(at)); err != nil {
+		return t, usagef("give %s, or run this in a working copy", refOrPath)
+	}
+	pin, err := workcopy.PinOf(t.top)
+	if t.URI = pin.URI(); given != "" {
+		below, _ := filepath.Rel(t.top, pipeline.Resolve(at)) // as it lies in it
+		if below != "." {
+			t.Path += filepath.ToSlash(below) + given[len(strings.TrimSuffix(given, "/")):]
+		}
+	}
+	return t, err
+}
+
+// withRunner runs something on a topic's ref, in its working copy if it has one.
+func (a *app) withRunner(t topic, yes bool, run func(*pipeline.Runner) error) (err error) {
+	r := &pipeline.Runner{Ref: t.WithPath(""), Dir: t.dir, Jobs: 1, Stdout: a.rawOut, Stderr: a.messages, Observer: &stepObserver{console: a.console, yes: yes}}
+	if r.Client, err = a.connect(); err != nil {
+		return err
+	} else if a.json {
+		r.Stdout = a.messages
+	}
+	return a.withCache(func(cache *sharedcache.Cache) error {
+		if r.Cache = cache; t.top == "" {
+			return run(r)
+		}
+		return withCopy(t.top, func(w *workcopy.Copy) error {
+			a.noteInterrupted(w)
+			r.Copy = w
+			return run(r)
+		})
+	})
+}
+
+func localChanges(ctx context.Context, r *pipeline.Runner) ([]workcopy.Change, error) {
+	if r.Copy == nil {
+		return nil, nil
+	} else if err := r.Copy.Unsettled(); err != nil {
+		return nil, err
+	}
+	s, err := r.Copy.Status(ctx)
+	return s.Changes, err
+}
+
+// stepObserver implements pipeline.Observer.
+type stepObserver struct {
+	*console
+	yes bool
+	mu  sync.Mutex
+}
+
+func (o *stepObserver) Started(s *wire.Step) {
+	o.say("Making %s: %s", quote(s.Name()), oneLine(s.Recipe()))
+}
+
+func (o *stepObserver) Warn(text string) { o.say("warning: %s", escape(text)) }
+
+func (o *stepObserver) say(format string, args ...any) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.note(format, args...)
+}
+
+// Approve shows in full the commands that someone else has written, and asks.
+func (o *stepObserver) Approve(plan []wire.StepState) error {
+	foreign := slices.DeleteFunc(slices.Clone(plan), func(s wire.StepState) bool { return s.Yours || s.Step.How() != wire.ByCommand })
+	for _, s := range foreign {
+		o.note("%s is made by a command of %s:", quote(s.Path), escape(cmp.Or(s.Author, "an unknown author")))
+		o.note("  %s", escape(s.Step.Recipe()))
+		if s.Step.Dir != "" {
+			o.note("  in %s", quote(s.Step.Dir))
+		}
+		for _, name := range slices.Sorted(maps.Keys(s.Step.Params)) {
+			o.note("  with %s=%s", pipeline.ParamVariable(name), quote(s.Step.Params[name]))
+		}
+	}
+	if len(foreign) == 0 {
+		return nil
+	}
+	return o.confirm(o.yes, fmt.Sprintf("run %s that you did not write on this machine", count(len(foreign), "command")))
+}
+
+// oneLine shortens a recipe.
+func oneLine(text string) string {
+	const most = 120
+	if text = strings.Join(strings.Fields(text), " "); len([]rune(text)) > most {
+		text = string([]rune(text)[:most-1]) + "…"
+	}
+	return escape(text)
+}
+
+// built reports the outcome of some steps.
+func (a *app) built(r *pipeline.Runner, out pipeline.Built, err error, idle string) error {
+	if out.Commit == nil {
+		if err != nil {
+			return a.made(r.Ref, wire.Commit{}, err)
+		}
+		return a.done(out, "%s", idle)
+	}
+	for _, name := range out.Skipped {
+		a.note("Kept %s, as its inputs came out unchanged.", quote(name))
+	}
+	for _, path := range out.Taken {
+		a.note("Committed the changes to the input %s too.", quote(path))
+	}
+	a.nameExceptions(out.Copy)
+	shown := a.result(out, "[%s %s] %s", quote(r.Ref.Ref), a.paint(yellow, shortID(out.Commit.ID)), subject(out.Commit.Message))
+	return cmp.Or(shown, a.explainWay(err, "move it away and run 'varve pull'"))
+}
+
+// readText returns the text of a flag, or for "-" that of standard input.
+func (a *app) readText(text string, most int64) (string, error) {
+	if text != "-" {
+		return text, nil
+	}
+	data, err := io.ReadAll(io.LimitReader(a.in(), most+1))
+	if int64(len(data)) > most {
+		return "", fmt.Errorf("standard input has more than %s", byteSize(most))
+	}
+	return strings.TrimPrefix(string(data), "\uFEFF"), err
+}

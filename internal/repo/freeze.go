@@ -1,0 +1,29 @@
+package repo
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"varve.example/varve/internal/kv"
+	"varve.example/varve/internal/tree"
+)
+
+// Freeze stores a branch's uncommitted changes as a draft on its head, and leaves them as they are. Without any it returns the head.
+func (r *Repo) Freeze(ctx context.Context, branch string) (c *Commit, frozen bool, _ error) {
+	p := r.newPassage(branch, func(ctx context.Context, l *landing, _ *passage) (*move, error) {
+		c = l.head
+		return l.record(ctx, Note{Message: frozenMessage + branch}, []tree.Range{{}})
+	})
+	defer p.close(ctx)
+	made, err := p.rehearse(ctx, time.Time{})
+	if errors.Is(err, ErrNoChanges) {
+		return c, false, nil
+	}
+	return made.Commit, true, err
+}
+
+const frozenMessage = "Uncommitted changes of "
+
+// Keep declares that a transaction of Update makes a new reference to a commit, which a collection under way must heed.
+func (r *Repo) Keep(ctx context.Context, tx *kv.Txn, c *Commit) error { return r.keep(ctx, tx, c) }
