@@ -29,7 +29,8 @@ func (r response) lacks(fragments ...string) {
 }
 
 // owner returns a user who may do everything in the fork, has made it, and may read lake until revoke is called.
-func (c client) owner(name string) (user client, revoke func()) {
+func (c client) owner() (user client, revoke func()) {
+	const name = "ana"
 	user = c.user(name)
 	c.grant(name, allow("*", allOfFork))
 	c.do(201, "POST /auth/policies", `{"id": "visitor", "statement": [`+allow("fs:Read* fs:List* pr:*", allOfLake)+`]}`)
@@ -129,7 +130,7 @@ func TestPullRequestsFromAFork(t *testing.T) {
 	c, to := startHooked(t)
 	c.commit(onMain, "hooks", to.action("all", "pre-merge:", "/ok"), orders+"  - not_null: id\n")
 	c.protect(`, "approvals": 1`)
-	ana, _ := c.owner("ana")
+	ana, _ := c.owner()
 	keeper := c.user("keeper")
 	c.grant("keeper", allow("*", allOfLake))
 	first := ana.commit(onForkMain, "first", "orders/a.csv=id,n\n1,offered\n")
@@ -178,7 +179,7 @@ func TestAForkIsNoWayToWhatItsOriginGainedLater(t *testing.T) {
 			c.do(204, "DELETE "+lake, "")
 			c.do(201, "POST /repositories", `{"name": "lake", "layout": "`+layout+`"}`)
 			c.commit(onMain, "one", "orders/a.csv=id\n1\n", orders+"  - not_null: id\n")
-			ana, revoke := c.owner("ana")
+			ana, revoke := c.owner()
 			open := `{"title": "t", "source_repository": "lake", "source_branch": "main", "destination_branch": "main"}`
 			c.commit(onMain, "two", "public=1")
 			ana.do(201, "POST "+fork+"/pulls", open)
@@ -230,7 +231,7 @@ func TestAForkIsNoWayToWhatItsOriginGainedLater(t *testing.T) {
 
 func TestAForkIsNoWayAroundLimitsOnWriting(t *testing.T) {
 	c := start(t)
-	ana, _ := c.owner("ana")
+	ana, _ := c.owner()
 	c.do(201, "POST /auth/policies", `{"id": "folder", "statement": [`+allow("fs:CreateCommit", allOfLake)+","+allow("fs:WriteObject fs:DeleteObject", arn+"/object/ana/*")+`]}`)
 	c.do(201, "PUT /auth/users/ana/policies/folder", "")
 	ana.commit(onForkMain, "elsewhere", "pay/a=1")
@@ -251,7 +252,7 @@ func TestAForkIsNoWayAroundLimitsOnWriting(t *testing.T) {
 func TestTheStoreIsTheOriginsToCollectAndPurge(t *testing.T) {
 	c := start(t)
 	c.commit(onMain, "one", "secret=hidden")
-	ana, _ := c.owner("ana")
+	ana, _ := c.owner()
 	keeper := c.user("keeper")
 	c.grant("keeper", allow("*", allOfLake))
 	ana.commit(onForkMain, "copy", "private-copy=hidden", "own=first")
@@ -285,7 +286,7 @@ func TestTheStoreIsTheOriginsToCollectAndPurge(t *testing.T) {
 // A script acts as whoever set it off, and its author reads what it prints.
 func TestAForksHookCannotLookIntoTheOrigin(t *testing.T) {
 	c := start(t)
-	ana, revoke := c.owner("ana")
+	ana, revoke := c.owner()
 	ana.do(201, "POST "+fork+"/pulls", `{"title": "t", "source_repository": "lake", "source_branch": "main", "destination_branch": "main"}`)
 	ana.commit(onForkMain, "hook", actionOf("peek", "pre-create-tag:", "lua", "script_path: peek.lua"), `peek.lua=
 for _, ref in ipairs({"lake:main", "pr:1", "fork:main"}) do

@@ -40,8 +40,10 @@ type fixture struct {
 	admin  *service.Session
 }
 
-func start(t testing.TB) *fixture {
-	x := &fixture{t: t, ctx: call.With(t.Context(), &call.Info{}), tables: table.New(t.TempDir(), table.Config{})}
+func start(t testing.TB) *fixture { return startWith(t, table.Config{}) }
+
+func startWith(t testing.TB, c table.Config) *fixture {
+	x := &fixture{t: t, ctx: call.With(t.Context(), &call.Info{}), tables: table.New(t.TempDir(), c)}
 	quiet := slog.New(slog.DiscardHandler)
 	config := lake.Config{FS: vfs.NewMem(), Path: "data", Log: quiet}
 	config.Homes.Derived = x.tables.HeedPurges

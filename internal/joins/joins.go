@@ -244,13 +244,12 @@ var (
 	errSpent   = errors.New("enough has been read")
 )
 
-// read opens a table for as long as use takes. Only one is open at a time, as each may hold a worker.
+// read holds a use of a table to the limits.
 func (s *search) read(ctx context.Context, t *subject, spec *table.Spec, use func(reader) error) error {
 	scan, err := s.engine.Scan(ctx, t.View, spec)
 	if err != nil {
 		return err
 	}
-	defer scan.Close()
 	switch {
 	case scan.Files == 0:
 		return errNoFiles

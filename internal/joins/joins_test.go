@@ -12,13 +12,17 @@ import (
 	"strings"
 	"testing"
 
+	"golang.org/x/sync/errgroup"
+
 	"varve.example/varve/internal/check"
 	"varve.example/varve/internal/fault"
 	"varve.example/varve/internal/gc"
 	"varve.example/varve/internal/joins"
 	"varve.example/varve/internal/loop"
 	"varve.example/varve/internal/repo"
+	"varve.example/varve/internal/table"
 	"varve.example/varve/internal/wire"
+	"varve.example/varve/internal/worker"
 )
 
 func code(i int) any { return fmt.Sprintf("K-%d", i*37) }
@@ -153,6 +157,36 @@ func TestAFewValuesAreFoundAmongMany(t *testing.T) {
 		}
 		check.Equal(t, shared, []any{int64(40), false, int64(20), false})
 	}
+}
+
+// They wait for each other's sketches, and so must hold no worker meanwhile.
+func TestRequestsAtOnceShareOneWorker(t *testing.T) {
+	x := startWith(t, table.Config{Workers: worker.Config{Jobs: 1}})
+	x.put("few.csv", codes("k", 40))
+	for i := range 4 {
+		x.put(fmt.Sprint("many", i, ".csv"), codes("k", 20_000+i))
+	}
+	var all errgroup.Group
+	r, found := x.reader(), make([][]wire.Join, 8)
+	for i := range found {
+		all.Go(func() (err error) {
+			found[i], err = r.Joins(x.ctx, "main", "few")
+			return err
+		})
+	}
+	check.OK(t, all.Wait())
+	for _, one := range found {
+		check.Equal(t, []any{len(one), one}, []any{4, found[0]})
+	}
+}
+
+func TestEveryTypeOfParquet(t *testing.T) {
+	x := start(t)
+	for _, name := range []string{"flat.parquet", "flat_v2.parquet", "int96.parquet", "nested.parquet", "no_rows.parquet"} {
+		x.put(name, string(check.Value(os.ReadFile("../table/parquet/testdata/"+name))(t)))
+	}
+	report := check.Value(x.reader().JoinReport(x.ctx, "main", "flat.parquet"))(t)
+	check.Equal(t, []any{report.Tables, report.Skipped.First, x.joins("flat.parquet")[0].Other.Path}, []any{4, []wire.SkippedTable{}, "flat_v2.parquet"})
 }
 
 func TestEstimatesAreNearTheTruth(t *testing.T) {

@@ -50,7 +50,7 @@ type column struct {
 	of *subject
 }
 
-// reader is an open table.
+// reader is a table whose files have been found.
 type reader struct {
 	*query.Scan
 	table   *subject
@@ -60,12 +60,9 @@ type reader struct {
 }
 
 // cached returns what compute gives, or once gave for an equal table.
-func cached[T any](ctx context.Context, r reader, question string, compute func() (T, error)) (answer T, _ error) {
-	data, err := r.Cached(ctx, question, func(to io.Writer) error {
-		if err := r.admit(); err != nil {
-			return err
-		}
-		answer, err := compute()
+func cached[T any](ctx context.Context, r reader, question string, compute func(*query.Rows) (T, error)) (answer T, _ error) {
+	data, err := r.Cached(ctx, question, r.admit, func(to io.Writer, t *query.Rows) error {
+		answer, err := compute(t)
 		if err != nil {
 			return err
 		}
@@ -84,12 +81,8 @@ type sketches struct {
 
 // sketch gives the table its columns.
 func (r reader) sketch(ctx context.Context) error {
-	found, err := cached(ctx, r, fmt.Sprint("sketches of ", r.columns), func() (found sketches, _ error) {
-		all, rows, err := r.Columns(ctx)
-		if err != nil {
-			return found, err
-		}
-		for i, c := range all {
+	found, err := cached(ctx, r, fmt.Sprint("sketches of ", r.columns), func(t *query.Rows) (found sketches, _ error) {
+		for i, c := range t.Columns {
 			if canBeKey(c.Type) {
 				found.Columns = append(found.Columns, &column{SQLColumn: c, Index: i})
 			}
@@ -97,8 +90,8 @@ func (r reader) sketch(ctx context.Context) error {
 		if found.IsCut = len(found.Columns) > r.columns; found.IsCut {
 			found.Columns = found.Columns[:r.columns]
 		}
-		for some := range slices.Chunk(found.Columns, int(max(1, cellsAtOnce/(rows+1)))) {
-			if err := r.measure(ctx, some); err != nil {
+		for some := range slices.Chunk(found.Columns, int(max(1, cellsAtOnce/(t.Count+1)))) {
+			if err := measure(ctx, t, some); err != nil {
 				return found, err
 			}
 		}
@@ -130,8 +123,8 @@ FROM (
 	%s GROUP BY c, v
 ) GROUP BY c`
 
-func (r reader) measure(ctx context.Context, columns []*column) error {
-	rows, err := r.Select(ctx, fmt.Sprintf(sketchQuery, kept, numbersKept, cells(columns)))
+func measure(ctx context.Context, t *query.Rows, columns []*column) error {
+	rows, err := t.Select(ctx, fmt.Sprintf(sketchQuery, kept, numbersKept, cells(columns)))
 	if err != nil {
 		return err
 	}
@@ -190,9 +183,9 @@ func (r reader) settle(ctx context.Context, pairs []*pair) error {
 		list = append(strconv.AppendUint(list, h, 10), ',')
 	}
 	sql := fmt.Sprintf(probeQuery, cells(large), list[:len(list)-1])
-	found, err := cached(ctx, r, sql, func() ([][]uint64, error) {
+	found, err := cached(ctx, r, sql, func(t *query.Rows) ([][]uint64, error) {
 		var in numberReader
-		rows, err := r.Select(ctx, sql)
+		rows, err := t.Select(ctx, sql)
 		found := make([][]uint64, len(large))
 		for _, row := range rows {
 			found[in.signed(row[0])[0]] = slices.Sorted(slices.Values(in.hashes(row[1])))

@@ -32,8 +32,8 @@ func (w *Work) Fingerprint(ctx context.Context, v *View, s *Spec, files []*File)
 }
 
 // Derived returns something small that was made of files' bytes. If the cache lacks it, derive writes it. A purge drops it.
-func (w *Work) Derived(ctx context.Context, key digest.ID, derive func(io.Writer) error) ([]byte, error) {
-	path, release, err := w.s.cache.Get(ctx, key, 0, derive)
+func (t *Tables) Derived(ctx context.Context, key digest.ID, derive func(io.Writer) error) ([]byte, error) {
+	path, release, err := t.cache.Get(ctx, key, 0, derive)
 	if err != nil {
 		return nil, err
 	}
