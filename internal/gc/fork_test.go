@@ -108,6 +108,9 @@ func TestAForkCopiesNoDataAndOutlivesItsOrigin(t *testing.T) {
 		fork.ship()
 		var backup bytes.Buffer
 		check.OK(t, fork.lake.Backup(ctx, &backup))
+		lake.restart(true, nil)
+		lake.whole("main", "a", big(2))
+		lake.fails("main", "own", fault.NotFound) // which only a backup has
 		lake.restart(true, bytes.NewReader(backup.Bytes()))
 		lake.collect()
 		check.Equal(t, lake.ForkOf, "origin")

@@ -180,13 +180,19 @@ func TestRequestsAtOnceShareOneWorker(t *testing.T) {
 	}
 }
 
-func TestEveryTypeOfParquet(t *testing.T) {
+func TestEveryTypeThatCanBeAKey(t *testing.T) {
 	x := start(t)
-	for _, name := range []string{"flat.parquet", "flat_v2.parquet", "int96.parquet", "nested.parquet", "no_rows.parquet"} {
-		x.put(name, string(check.Value(os.ReadFile("../table/parquet/testdata/"+name))(t)))
+	for i, value := range []string{
+		"18446744073709551615::UBIGINT - range::UBIGINT", "range * 1e300", "(range + 0.125)::DECIMAL(38,3)", "unhex('ff00' || md5(range::VARCHAR))", "TIME '10:00:00' + to_seconds(range)",
+		"TIMESTAMP '2026-01-01' + to_hours(range)", "TIMESTAMPTZ '2026-01-01' + to_hours(range)", "(range * 37 - 500) * 9000000000000000",
+	} {
+		own := x.in(fmt.Sprint("type-", i))
+		for _, name := range []string{"a", "b"} {
+			own.sql(fmt.Sprintf("CREATE TABLE %s AS SELECT %s AS code, {'x': range} AS struct, MAP {1: range} AS map, NULL::INT AS blank FROM range(30)", name, value))
+		}
+		found := own.joins("a")
+		check.Equal(t, []any{value, named(found), found[0].Shared}, []any{value, []string{"code=b:code"}, int64(30)})
 	}
-	report := check.Value(x.reader().JoinReport(x.ctx, "main", "flat.parquet"))(t)
-	check.Equal(t, []any{report.Tables, report.Skipped.First, x.joins("flat.parquet")[0].Other.Path}, []any{4, []wire.SkippedTable{}, "flat_v2.parquet"})
 }
 
 func TestEstimatesAreNearTheTruth(t *testing.T) {
