@@ -128,7 +128,7 @@ func (s *search) searchRefs(f *family, m *member) {
 		}
 		if score > 0 && s.passes(c.author, c.time) {
 			s.offered++
-			s.best.offer(&hit{rank{score + bonus, c.time.UnixMicro(), m.place, s.offered}, hitKey{m, k, name, 0}, fields, number})
+			s.best.offer(&hit{rank: rank{score + bonus, c.time.UnixMicro(), m.place, s.offered}, hitKey: hitKey{m, k, name, 0}, fields: fields, commit: number})
 		}
 	}
 	offer(repoName, "", []string{m.Repo.Name}, 0, repoBonus)

@@ -39,7 +39,9 @@ type hit struct {
 	rank
 	hitKey
 	fields []string
-	commit int
+	// isSifted means that those are just the ones to show.
+	isSifted bool
+	commit   int
 }
 
 // podium keeps the best hits so far, each once.
@@ -59,10 +61,11 @@ func (p *podium) find(r rank) int {
 	return i
 }
 
-func (p *podium) offer(h *hit) {
+// offer reports whether the hit is taken.
+func (p *podium) offer(h *hit) bool {
 	out := p.byKey[h.hitKey]
 	if !p.admits(h.rank) || out != nil && out.compare(h.rank) <= 0 {
-		return
+		return false
 	}
 	if out == nil && len(p.hits) == p.size {
 		out = p.hits[p.size-1]
@@ -73,4 +76,5 @@ func (p *podium) offer(h *hit) {
 		delete(p.byKey, out.hitKey)
 	}
 	p.hits, p.byKey[h.hitKey] = slices.Insert(p.hits, p.find(h.rank), h), h
+	return true
 }

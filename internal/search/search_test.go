@@ -253,7 +253,7 @@ func TestHugeTextsAreClipped(t *testing.T) {
 	for range 20 {
 		f.save("early " + strings.Repeat("é filler\n", 50_000) + "late")
 	}
-	check.Equal(t, len(f.search("early")), 20)
+	check.Equal(t, brief(f.search("early")), slices.Repeat([]string{"commit lake/ early é filler"}, 20))
 	f.finds("late")
 }
 

@@ -8,8 +8,12 @@ import (
 	"varve.example/varve/internal/codec"
 )
 
-// maxRemembered is how many bytes of fields a search keeps the scores of, since many versions have the same.
-const maxRemembered = 1 << 20
+const (
+	// maxRemembered is how many bytes of fields a search keeps the scores of, since many versions have the same.
+	maxRemembered = 1 << 20
+	// maxHeldDoc is the most bytes of a doc whose hit holds more than it shows.
+	maxHeldDoc = 2 << 10
+)
 
 // search is one that is under way. It reads a doc only if the postings leave it a chance to be among the
 // best so far. As the newest come first and win a tie, a word that every path has costs no more than a rare one.
@@ -211,6 +215,9 @@ func (v *sieve) try(r *run, i int) {
 		} else if !d.kind.hasPath() {
 			key.of = r.commit
 		}
-		v.best.offer(&hit{v.rankOf(score, r, m, i), key, d.fields, r.commit})
+		h := &hit{rank: v.rankOf(score, r, m, i), hitKey: key, fields: d.fields, commit: r.commit}
+		if v.best.offer(h) && d.kind != author && len(v.page[i%pageDocs]) > maxHeldDoc {
+			h.fields, h.isSifted = v.words.matching(d.fields), true
+		}
 	}
 }

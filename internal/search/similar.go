@@ -22,7 +22,7 @@ const (
 	maxSimilar = 20
 	// similarWait is how long it waits for the index to take in the latest commits.
 	similarWait = 5 * time.Second
-	// maxProbes is how many of a file's rows, and of its chunks, are looked up, and maxPerProbe how many paths of a store each yields.
+	// maxProbes is how many of each of a file's sets are looked up, and maxPerProbe how many paths of a store each yields.
 	maxProbes, maxPerProbe = 1024, 1000
 	// maxCandidates is how many paths are compared, and maxHeld how many are collected in one store.
 	maxCandidates, maxHeld = 1000, 20_000
@@ -32,6 +32,8 @@ const (
 	maxCompared = 32 << 20
 	// Two files are alike if they share so many pieces, which are such a part of either.
 	minRows, minChunks, minShare = 3, 1, 0.2
+	// Pairs of cells meet by chance more often.
+	minPairs, minPairShare = 10, 0.5
 )
 
 // Similar returns the files that share content with an object of a tree, those that share most first. Each path is
@@ -127,8 +129,10 @@ func (m *matching) run(families []*family, ownTime time.Time) (found []wire.Simi
 	return found[:min(len(found), maxSimilar)]
 }
 
+func most(s wire.Similar) float64 { return max(s.Share, s.OtherShare) }
+
 func moreAlike(a, b wire.Similar) int {
-	return cmp.Or(cmp.Compare(max(b.Share, b.OtherShare), max(a.Share, a.OtherShare)), cmp.Compare(b.Share+b.OtherShare, a.Share+a.OtherShare), a.Time.Compare(b.Time))
+	return cmp.Or(cmp.Compare(most(b), most(a)), cmp.Compare(b.Share+b.OtherShare, a.Share+a.OtherShare), a.Time.Compare(b.Time))
 }
 
 // lookUp returns the paths of a store that may be like the file, in order.
@@ -155,7 +159,7 @@ func (m *matching) lookUp(f *family) []*candidate {
 		}
 	}
 	probe([]uint64{identity(m.own.Object.Entry)}, 2*maxProbes)
-	for _, set := range []sketch.Set{m.own.sets.rows, m.own.chunks} {
+	for _, set := range m.own.all() {
 		probe(set[:min(len(set), maxProbes)], 1)
 	}
 	if len(m.own.columns) > 0 && m.own.summary.rows > 0 {
@@ -249,8 +253,10 @@ func (m *matching) compare(a area, v version, hasVotes bool) (s wire.Similar) {
 	}
 	theirs, hashes := m.sets(a, v.key)
 	m.room -= hashes
-	if len(theirs.rows) > 0 && len(m.own.sets.rows) > 0 {
-		s = alike(m.own.sets.rows, theirs.rows, minRows, wire.ByLines)
+	if s = alike(m.own.sets.rows, theirs.rows, minRows, wire.ByLines); most(s) < minPairShare {
+		if byPairs := alike(m.own.pairs, theirs.pairs, minPairs, wire.ByCells); most(byPairs) >= minPairShare {
+			s = byPairs
+		}
 	}
 	if s.Method == "" {
 		s = alike(m.own.chunks, theirs.chunks, minChunks, wire.ByChunks)

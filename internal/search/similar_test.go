@@ -68,6 +68,24 @@ func TestTablesAreAlikeByTheirRows(t *testing.T) {
 	check.Equal(t, f.similar("unrelated.csv"), nil)
 }
 
+func TestTablesWithOtherColumnsOrSpellingsAreAlike(t *testing.T) {
+	f := setup(t)
+	for _, table := range [][2]string{
+		{"source.csv=id,place,sum,day,code", "%[1]d,Zürich %[1]d,%[1]d.50,2026-03-01,n%[2]x"},
+		{"resaved.csv=id;place;sum;day;code", "%[1]d.0;Zu\u0308rich %[1]d;%[1]d,5;2026-03-01;n%[2]x"},
+		{"wider.csv=id,place,sum,day,code,more", "%[1]d,Zürich %[1]d,%[1]d.50,2026-03-01,n%[2]x,added%[1]d"},
+		{"narrower.csv=id,place,sum", "%[1]d,Zürich %[1]d,%[1]d.50"},
+		{"unrelated.csv=id,place,sum,day,code", "%[1]d,Bern %[1]d,%[1]d.75,2026-03-01,m%[2]x"},
+	} {
+		text := table[0] + "\n"
+		for i := range 100 {
+			text += fmt.Sprintf(table[1]+"\n", i+100, i*7919)
+		}
+		f.save("", text)
+	}
+	check.Equal(t, f.similar("source.csv"), []string{"lake/resaved.csv 1.00 1.00 lines", "lake/wider.csv 1.00 0.80 cells", "lake/narrower.csv 0.50 1.00 cells"})
+}
+
 func TestAFewRowsAreFoundInAHugeTable(t *testing.T) {
 	f := setup(t)
 	f.save("", "huge.csv="+header+people(0, 3*sketch.MaxHashes), "few.csv="+header+people(7000, 7030), "strange.csv="+header+people(900_000, 900_030))

@@ -41,7 +41,9 @@ type summary struct {
 }
 
 // sets is the large part.
-type sets struct{ rows, chunks sketch.Set }
+type sets struct{ rows, pairs, chunks sketch.Set }
+
+func (s sets) all() []sketch.Set { return []sketch.Set{s.rows, s.pairs, s.chunks} }
 
 // file is a version of one, and what is to be learnt of it.
 type file struct {
@@ -103,6 +105,7 @@ func (e *edition) sketchAll(ctx context.Context, r *repo.Repo, files []*file) ([
 		f := files[places[n]]
 		if f.columns, why[places[n]] = found[n].Columns, failed[n]; found[n].Rows != nil {
 			f.sets.rows = sketch.ReadSet(codec.NewReader(found[n].Rows))
+			f.pairs = sketch.ReadSet(codec.NewReader(found[n].Pairs))
 			f.summary.rows = len(f.sets.rows)
 		}
 	}
@@ -153,7 +156,7 @@ func (x reading) summarize(files []*file) error {
 			w.Texts(f.columns)
 			w.Uint(int64(f.summary.rows))
 			x.note(x.key(summaryRow, f.key[:]), w)
-			x.note(x.key(setsRow, f.key[:]), slices.Concat(f.sets.rows.Encode(), f.chunks.Encode()))
+			x.note(x.key(setsRow, f.key[:]), slices.Concat(f.sets.rows.Encode(), f.pairs.Encode(), f.chunks.Encode()))
 		case x.givesUp(why[i]):
 			x.e.log.Debug("search leaves out a file's contents", "repository", x.r.Name, "error", why[i])
 			f.key, f.summary, f.sets = sketchKey{}, summary{}, sets{}
@@ -171,8 +174,8 @@ func (t *tx) summary(a area, key sketchKey) (s summary, isKnown bool) {
 
 // sets returns how many there are too.
 func (t *tx) sets(a area, key sketchKey) (s sets, hashes int) {
-	t.must(a.key(setsRow, key[:]), func(r *codec.Reader) { s = sets{sketch.ReadSet(r), sketch.ReadSet(r)} })
-	return s, len(s.rows) + len(s.chunks)
+	t.must(a.key(setsRow, key[:]), func(r *codec.Reader) { s = sets{sketch.ReadSet(r), sketch.ReadSet(r), sketch.ReadSet(r)} })
+	return s, len(s.rows) + len(s.pairs) + len(s.chunks)
 }
 
 // version is a path's bytes, from the commit that wrote them.
@@ -218,7 +221,7 @@ func (x reading) addVersion(c *commit, f *file) {
 	w.Token(f.key)
 	x.put(atCommit(x.key(versionRow), f.Object.Path, c.number), w)
 	hashes := []uint64{own}
-	for _, set := range []sketch.Set{f.sets.rows, f.chunks} {
+	for _, set := range f.all() {
 		hashes = append(hashes, set[:min(len(set), max(minSamples, min(len(set)/sampleEvery, maxSamples)))]...)
 	}
 	if len(f.columns) > 0 && f.summary.rows > 0 {

@@ -18,7 +18,10 @@ func (s *search) present(hits []*hit) []wire.Hit {
 	out, toTrace := make([]wire.Hit, len(hits)), map[*member][]tracked{}
 	for i, h := range hits {
 		out[i] = wire.Hit{Kind: h.kind.String(), Repository: h.in.Repo.Name, Score: h.score}
-		if h.kind != repoName {
+		switch {
+		case h.isSifted || h.kind == branchName || h.kind == tagName: // a ref's name is an address, and stays whole
+			out[i].Matches = h.fields
+		case h.kind != repoName:
 			out[i].Matches = s.words.matching(h.fields)
 		}
 		if h.commit != 0 {
@@ -29,8 +32,6 @@ func (s *search) present(hits []*hit) []wire.Hit {
 		}
 		if h.kind.hasPath() || h.of != 0 {
 			toTrace[h.in] = append(toTrace[h.in], tracked{h, &out[i]})
-		} else if h.kind == branchName || h.kind == tagName {
-			out[i].Matches = []string{h.name}
 		}
 	}
 	for m, all := range toTrace {

@@ -5,6 +5,7 @@ import "time"
 // The ways in which two files were compared.
 const (
 	ByLines  = "lines"
+	ByCells  = "cells" // neighbours in a row
 	ByChunks = "chunks"
 	ByBytes  = "bytes" // they are equal
 )
@@ -18,5 +19,5 @@ type Similar struct {
 	OwnTime    time.Time `json:"own_time" doc:"When this file's version first appeared."`
 	Share      float64   `json:"share" doc:"How much of this file is in that one, from 0 to 1."`
 	OtherShare float64   `json:"other_share" doc:"How much of that file is in this one."`
-	Method     string    `json:"method" enum:"lines,chunks,bytes"`
+	Method     string    `json:"method" enum:"lines,cells,chunks,bytes"`
 }

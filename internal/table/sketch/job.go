@@ -38,11 +38,13 @@ type Source struct {
 	Partial bool
 }
 
-// File is what one has. Both are empty if it cannot be read.
+// File is what one has. It is empty if it cannot be read.
 type File struct {
 	Columns []string
 	// Rows is an encoded Set: of a table's rows, or of the lines of any other text.
 	Rows []byte
+	// Pairs is another, of the values that are neighbours in a row.
+	Pairs []byte
 }
 
 // Run may leave files in the folder temp.
@@ -90,7 +92,6 @@ func keepWholeLines(path string) error {
 	return os.WriteFile(path, head[:end], 0o600)
 }
 
-// readTable hashes a row by its values alone, so neither the format nor the order and names of the columns count.
 func (out *File) readTable(s Source, temp string) error {
 	f, err := rows.Open(s.Source, s.Table, temp)
 	if err != nil {
@@ -105,28 +106,9 @@ func (out *File) readTable(s Source, temp string) error {
 	if s.Partial {
 		return nil
 	}
-	var set Builder
-	err = sheet.Each(f, func(row *sheet.Row) error {
-		sum := uint64(0)
-		for i, cell := range row.Cells {
-			if cell == nil {
-				continue
-			}
-			value := f.Text(i, cell)
-			if s.Format == rows.JSONL {
-				value = bytes.TrimSuffix(bytes.TrimPrefix(value, []byte(`"`)), []byte(`"`))
-			}
-			if value = bytes.TrimSpace(value); len(value) > 0 {
-				sum += xxh3.Hash(value)
-			}
-		}
-		if sum != 0 {
-			set.Add(sum)
-		}
-		return nil
-	})
-	if err == nil {
-		out.Rows = set.Set().Encode()
+	h := hasher{File: f, isJSON: s.Format == rows.JSONL}
+	if err = sheet.Each(f, h.add); err == nil {
+		out.Rows, out.Pairs = h.rows.Set().Encode(), h.pairs.Set().Encode()
 	}
 	return err
 }
