@@ -19,6 +19,7 @@ import (
 type lineage struct {
 	wire.Lineage
 	Inferred []wire.Similar `json:"inferred"`
+	Joins []wire.Join `json:"joins"`
 }
 
 func (a *app) lineageCommand() *cobra.Command {
@@ -28,7 +29,7 @@ func (a *app) lineageCommand() *cobra.Command {
 		Short: "Show where data came from, and what depends on it",
 		Long: `Show what a path was made from, at the versions that were read, and what is made from it
 now, across repositories. Files that nobody has linked to it, but that share content with
-it, are shown as inferred. Only what you may read is shown.`,
+it, are shown as inferred, and for a table the best joins. Only what you may read is shown.`,
 		Example: `  varve lineage varve://lake/main/revenue.parquet
   varve lineage varve://lake/main --format dot | dot -Tsvg > lake.svg`,
 		Args: arguments(0, 1), ValidArgsFunction: a.complete(refOrPath),
@@ -51,13 +52,16 @@ it, are shown as inferred. Only what you may read is shown.`,
 		if err != nil {
 			return err
 		}
-		g := lineage{Inferred: []wire.Similar{}}
+		g := lineage{Inferred: []wire.Similar{}, Joins: []wire.Join{}}
 		unless := map[bool]int{false: *depth}
 		if g.Lineage, err = c.Lineage(cmd.Context(), t.URI, unless[*down], unless[*up]); err != nil {
 			return err
 		}
 		if !*recorded && g.Path != "" {
 			g.infer(cmd.Context(), c, t.URI, *up, *down)
+		}
+		if !*recorded && g.Path != "" && !*up && !*down && format != "dot" {
+			g.suggestJoins(cmd.Context(), c, t.URI)
 		}
 		for _, text := range g.Warnings {
 			a.note("warning: %s", escape(text))
@@ -95,6 +99,19 @@ func (g *lineage) infer(ctx context.Context, c *client.Client, u client.URI, up,
 	}
 }
 
+// The best joins that it shows, and how long it waits for them.
+const shownJoins, joinPatience = 3, 5 * time.Second
+
+// suggestJoins adds none for what is no table.
+func (g *lineage) suggestJoins(ctx context.Context, c *client.Client, u client.URI) {
+	ctx, cancel := context.WithTimeout(ctx, joinPatience)
+	defer cancel()
+	report, err := c.Joins(ctx, u)
+	if g.Joins = append(g.Joins, report.Joins[:min(len(report.Joins), shownJoins)]...); err != nil && ctx.Err() != nil {
+		g.Warnings = append(g.Warnings, "no joins were found in time; 'varve table joins' waits for them")
+	}
+}
+
 func isEarlier(s wire.Similar) bool { return !s.Time.After(s.OwnTime) }
 
 func datasetOf(s wire.Similar) wire.Dataset {
@@ -127,6 +144,12 @@ func (a *app) printLineage(g lineage) {
 	}
 	for _, s := range g.Inferred {
 		a.line("  %s  %s", quote(datasetOf(s).String()), describeSimilar(s))
+	}
+	if len(g.Joins) > 0 {
+		a.line("Can be joined with:")
+	}
+	for _, j := range g.Joins {
+		a.printJoin(j)
 	}
 	if len(g.Upstream)+len(g.Downstream) == 0 {
 		a.note("Nothing is recorded of where it came from, or of what depends on it.")

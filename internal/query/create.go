@@ -92,7 +92,7 @@ func (r *run) create(ctx context.Context) error {
 		return err
 	}
 	query := r.standalone(c.Query)
-	if c.Columns != nil {
+	if c.Columns != nil { // whose types it is to keep
 		query = fmt.Sprintf("SELECT %s FROM (%s\n) t(%s)", list, query, numbered("c", len(given)))
 	}
 	return r.record(ctx, t, wire.Step{SQL: query, Table: true, Inputs: inputs, Outputs: []wire.Output{{Path: t.spec.Path}}})
