@@ -10,15 +10,6 @@ import (
 	"varve.example/varve/internal/wire"
 )
 
-// Joins returns the suggestions of a JoinReport.
-func (r *Reader) Joins(ctx context.Context, ref, path string) ([]wire.Join, error) {
-	report, err := r.JoinReport(ctx, ref, path)
-	if err != nil {
-		return nil, err
-	}
-	return report.Joins, nil
-}
-
 // JoinReport suggests what a table can be joined with, of the tables that the caller may list and read:
 // those at the same ref, and on the default branches of other repositories.
 func (r *Reader) JoinReport(ctx context.Context, ref, path string) (*wire.JoinReport, error) {
