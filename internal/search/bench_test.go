@@ -88,6 +88,19 @@ func (x *bench) commitLatency(n int) (times []time.Duration) {
 	return times
 }
 
+// compareCommits measures with and without the index in turns, as the machine may have other work.
+func (x *bench) compareCommits(doing string, index *search.Index, resume func()) {
+	var with, without []time.Duration
+	for range 5 {
+		with = append(with, x.commitLatency(400)...)
+		index.Close()
+		without = append(without, x.commitLatency(400)...)
+		resume()
+	}
+	report("commit, while the index "+doing, with)
+	report("commit, without an index", without)
+}
+
 func (x *bench) await(index *search.Index, kinds ...string) {
 	q := search.Query{Text: "nothing", Kinds: kinds, Wait: time.Hour}
 	check.Equal(x, check.Value(index.Search(x.ctx, []search.Scope{{Repo: x.repo}}, q))(x).Indexing, false)
@@ -111,7 +124,7 @@ func (x *bench) load() {
 	defer index.Close()
 
 	index.Start(l.Catalog)
-	report("commit, while the index is built", x.commitLatency(1000))
+	x.compareCommits("is built", index, func() { index.Start(l.Catalog) })
 	check.OK(x, index.Rebuild())
 	start := time.Now()
 	x.await(index, wire.HitPath)
@@ -122,16 +135,11 @@ func (x *bench) load() {
 	runtime.ReadMemStats(&memory)
 	fmt.Printf("contents indexed after %.1f s; the lake and the index then hold %d MiB of Go's heap\n", time.Since(start).Seconds(), memory.HeapAlloc>>20)
 
-	var with, without, lag []time.Duration
-	for range 5 { // in turns, as the machine may have other work
-		with = append(with, x.commitLatency(400)...)
-		index.Close()
-		without = append(without, x.commitLatency(400)...)
+	x.compareCommits("follows", index, func() {
 		index.Start(l.Catalog)
 		x.await(index)
-	}
-	report("commit, without an index", without)
-	report("commit, while the index follows", with)
+	})
+	var lag []time.Duration
 	for range 100 {
 		x.commit(10)
 		start := time.Now()
