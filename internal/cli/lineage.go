@@ -19,7 +19,7 @@ import (
 type lineage struct {
 	wire.Lineage
 	Inferred []wire.Similar `json:"inferred"`
-	Joins []wire.Join `json:"joins"`
+	Joins    []wire.Join    `json:"joins"`
 }
 
 func (a *app) lineageCommand() *cobra.Command {

@@ -105,7 +105,7 @@ func (x *fixture) reader() *service.Reader { return check.Value(x.admin.Repo(x.c
 // joins returns those of a table, after running the query of each.
 func (x *fixture) joins(name string) []wire.Join {
 	x.t.Helper()
-	found := check.Value(x.reader().Joins(x.ctx, "main", name))(x.t)
+	found := check.Value(x.reader().JoinReport(x.ctx, "main", name))(x.t).Joins
 	for _, j := range found {
 		if rows := x.sql(j.Query); rows == 0 || !j.Estimated && int64(rows) < j.Shared {
 			x.t.Fatalf("%q gives %d rows for %d shared values", j.Query, rows, j.Shared)
