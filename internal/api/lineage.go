@@ -16,7 +16,7 @@ import (
 
 func (a *api) lineageRoutes() {
 	reads(a, op{"GET", refPath + "/lineage", "getLineage", "Get what a path comes from, and what comes from it", 200}, getLineage)
-	reads(a, op{"GET", repoPath + "/dependents", "listDependents", "List what was made directly from any version of a path, or from the repository", 200}, listDependents)
+	reads(a, op{"GET", repoPath + "/dependents", "listDependents", "List what was made from any version of a path, or from the repository", 200}, listDependents)
 	reads(a, op{"GET", refPath + "/steps", "listSteps", "List the recorded steps in the order of their needs, and whether each is stale", 200}, listSteps)
 	reads(a, op{"GET", refPath + "/metrics", "listMetrics", "List the parameters and metrics of a ref's steps, or of its history", 200}, listMetrics)
 	writes(a, op{"POST", branchPath + "/steps/base", "getStepBase", "Get what the steps of one commit start from", 200}, getStepBase)

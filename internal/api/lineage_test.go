@@ -94,7 +94,8 @@ func TestLineageEndsAtWhatMayNotBeRead(t *testing.T) {
 		}
 	}
 	ana.do(200, lineageOf+"public", "").has(`"path":"mixed"`)
-	ana.do(200, "GET "+lake+"/dependents?path=mixed", "").has(`"hidden":1`)
+	ana.do(200, "GET "+lake+"/refs/main/steps", "").has(`{"path":"mixed","stale":true,"reasons":["an input that you may not read has changed"]`, `"withheld":true`)
+	ana.do(200, "GET "+lake+"/dependents?path=mixed", "").has(`"hidden":2`)
 	ana.do(404, "POST "+lake+"/refs/main/steps/replay", `{"path": "mixed"}`)
 	for _, step := range []string{`"sql": "FROM 'secret/pay.csv'"`, `"command": ["x"], "inputs": [{"path": "secret/pay"}]`} {
 		c.do(201, "POST "+onMain+"/objects?path=secret/pay.csv", "n\n1\n")

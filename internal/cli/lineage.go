@@ -254,7 +254,7 @@ func (a *app) noteDependents(ctx context.Context, c *client.Client, u client.URI
 	}
 	a.note("These were made from it, and could no longer be rebuilt or reproduced:")
 	for _, e := range g.Downstream {
-		a.note("  %s  (%s, from %s%s)", quote(e.Target.String()), e.How, quote(e.Source.Path), map[bool]string{true: ", in an earlier version"}[e.Earlier])
+		a.note("%s%s  (%s, from %s%s)", strings.Repeat("  ", e.Depth), quote(e.Target.String()), e.How, quote(e.Source.Path), map[bool]string{true: ", in an earlier version"}[e.Earlier])
 	}
 	if g.Hidden > 0 {
 		a.note("  and %d that you may not read", g.Hidden)

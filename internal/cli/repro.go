@@ -23,13 +23,13 @@ type standing struct {
 	steps    []wire.StepState
 }
 
-func standingOf(ctx context.Context, r *pipeline.Runner, t topic) (s standing, err error) {
+func (a *app) standingOf(ctx context.Context, r *pipeline.Runner, t topic) (s standing, err error) {
 	if s.commit, s.isBranch, err = r.Head(ctx); err != nil {
 		return s, err
-	} else if s.local, err = localChanges(ctx, r); err != nil {
+	} else if s.local, err = a.localChanges(ctx, r); err != nil {
 		return s, err
 	}
-	s.steps, err = r.States(ctx, s.commit, t.Path, s.local)
+	s.steps, err = r.States(ctx, s.isBranch, t.Path, s.local)
 	if err == nil && len(s.steps) == 0 && t.Path != "" && (r.Copy == nil || t.Path != r.Copy.Base().Path) {
 		err = fmt.Errorf("no step makes anything at %s; 'varve run' and 'varve derive' record one", t.URI)
 	}
@@ -65,7 +65,7 @@ changes and your code.`,
 			return err
 		}
 		return a.withRunner(t, false, func(r *pipeline.Runner) error {
-			s, err := standingOf(cmd.Context(), r, t)
+			s, err := a.standingOf(cmd.Context(), r, t)
 			stale := slices.DeleteFunc(slices.Clone(s.steps), func(s wire.StepState) bool { return !s.Stale })
 			if !*all {
 				s.steps = stale
@@ -121,7 +121,7 @@ the very inputs that it had, and what it makes is compared with its record.`,
 		}
 		return a.withRunner(t, *yes, func(r *pipeline.Runner) error {
 			r.Jobs, r.Force = *jobs, *force
-			s, err := standingOf(cmd.Context(), r, t)
+			s, err := a.standingOf(cmd.Context(), r, t)
 			if err != nil {
 				return err
 			} else if !s.isBranch || flags.verify || flags.out != "" {
@@ -134,29 +134,42 @@ the very inputs that it had, and what it makes is compared with its record.`,
 }
 
 func (a *app) rebuild(ctx context.Context, r *pipeline.Runner, s standing, flags reproFlags) error {
-	plan, jobs, err := r.Plan(s.steps, s.local)
-	if err != nil {
+	plan, beyond, err := r.Plan(s.steps, s.local)
+	switch {
+	case err != nil:
 		return err
+	case flags.dryRun:
+		err = a.printStates(plan, "Nothing would be rebuilt.")
+	case len(plan) == 0:
+		err = a.built(r, pipeline.Built{Steps: []wire.Step{}}, nil, map[bool]string{true: nothingStale, false: "Nothing was rebuilt."}[beyond == nil])
+	default:
+		err = a.follow(ctx, r, s, plan, flags.Note)
 	}
-	for _, job := range jobs {
-		a.note("warning: %s is stale, and only the job %s can make it", quote(job.Path), quote(job.Step.Job))
+	for _, left := range beyond {
+		if left.Withheld {
+			a.note("%s is stale, and is made from something that you may not read.", quote(left.Path))
+		} else {
+			a.note("%s is stale, and only the job %s can make it.", quote(left.Path), quote(left.Step.Job))
+		}
 	}
-	if flags.dryRun {
-		return a.printStates(plan, nothingStale)
-	} else if len(plan) == 0 {
-		return a.built(r, pipeline.Built{Steps: []wire.Step{}}, nil, map[bool]string{true: nothingStale, false: "Nothing else is stale."}[jobs == nil])
+	if err == nil && beyond != nil && !flags.dryRun {
+		err = fmt.Errorf("%s could not be rebuilt here, and so all that follows is still stale", count(len(beyond), "step"))
 	}
+	return err
+}
+
+func (a *app) follow(ctx context.Context, r *pipeline.Runner, s standing, plan []wire.StepState, note wire.Note) error {
 	if w := r.Copy; w != nil && w.Base().Commit != s.commit {
 		to := w.Base()
 		to.Commit = s.commit
 		if err := a.transferring(w, func() error { _, err := w.Bring(ctx, to, workcopy.Refuse); return err }); err != nil {
 			return a.explainWay(err, "commit it, or move it away")
-		} else if s.local, err = localChanges(ctx, r); err != nil {
+		} else if s.local, err = a.localChanges(ctx, r); err != nil {
 			return err
 		}
 		a.note("Pulled %s.", escape(to.String()))
 	}
-	out, err := r.Rebuild(ctx, plan, s.local, flags.Note)
+	out, err := r.Rebuild(ctx, plan, s.local, note)
 	if err = a.built(r, out, err, "The inputs came out unchanged, so nothing had to be rebuilt."); err == nil && out.Commit != nil && out.Commit.Parents[0] != s.commit {
 		a.note("warning: %s has moved on meanwhile; 'varve stale' says whether that matters", quote(r.Ref.Ref))
 	}
@@ -170,7 +183,7 @@ func (a *app) verify(ctx context.Context, r *pipeline.Runner, t topic, s standin
 	if s.steps, err = r.Client.Steps(ctx, t.At(s.commit)); err != nil {
 		return err
 	}
-	plan := slices.DeleteFunc(s.steps, func(s wire.StepState) bool { return s.Step.Job != "" })
+	plan := slices.DeleteFunc(s.steps, func(s wire.StepState) bool { return s.Step.Job != "" || s.Withheld })
 	if len(plan) == 0 {
 		return fmt.Errorf("%s has no committed step that Varve can run", t.URI)
 	} else if flags.dryRun {
@@ -189,11 +202,13 @@ func (a *app) verify(ctx context.Context, r *pipeline.Runner, t topic, s standin
 			a.line("%s  %s (%s, %s; recorded: %s, %s)", a.paint(red, "different"), quote(o.Path), count(o.Made.Files, "file"), byteSize(o.Made.Size), count(o.Recorded.Files, "file"), byteSize(o.Recorded.Size))
 		}
 	})
-	if err == nil && a.json {
+	if err != nil {
+		return multiline{err}
+	} else if a.json {
 		err = a.printJSON(all)
 	}
 	if err == nil && differing > 0 {
-		err = fmt.Errorf("%s did not come out as recorded; the step may read something that it does not name, the clock or random numbers", count(differing, "output"))
+		err = fmt.Errorf("%s did not come out as recorded; the step may read something that its record does not fix, such as another file, the clock or random numbers", count(differing, "output"))
 	}
 	return err
 }

@@ -49,7 +49,7 @@ Each parameter reaches the command as VARVE_PARAM_NAME.`,
 			return usagef("the outputs must lie in a working copy, and %s", workcopy.ErrNone)
 		}
 		return a.withRunner(t, false, func(r *pipeline.Runner) error {
-			local, err := localChanges(cmd.Context(), r)
+			local, err := a.localChanges(cmd.Context(), r)
 			if err != nil {
 				return err
 			}
@@ -95,7 +95,7 @@ since the query last ran, it is skipped.`,
 		}
 		return a.withRunner(t, false, func(r *pipeline.Runner) error {
 			r.Force = *force
-			local, err := localChanges(cmd.Context(), r)
+			local, err := a.localChanges(cmd.Context(), r)
 			if err != nil {
 				return err
 			}

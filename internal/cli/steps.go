@@ -41,16 +41,13 @@ func topicOf(args []string) (t topic, err error) {
 		t.URI, err = refOrPath.parse(given)
 		return t, err
 	}
-	at := filepath.Join(t.dir, given)
-	if filepath.IsAbs(given) {
-		at = given
-	}
-	if t.top, err = workcopy.Find(pipeline.Resolve(at)); err != nil {
+	at := pipeline.Resolve(t.dir, given)
+	if t.top, err = workcopy.Find(at); err != nil {
 		return t, usagef("give %s, or run this in a working copy", refOrPath)
 	}
 	pin, err := workcopy.PinOf(t.top)
 	if t.URI = pin.URI(); given != "" {
-		below, _ := filepath.Rel(t.top, pipeline.Resolve(at)) // as it lies in it
+		below, _ := filepath.Rel(t.top, at) // as it lies in it
 		if below != "." {
 			t.Path += filepath.ToSlash(below) + given[len(strings.TrimSuffix(given, "/")):]
 		}
@@ -72,19 +69,21 @@ func (a *app) withRunner(t topic, yes bool, run func(*pipeline.Runner) error) (e
 		}
 		return withCopy(t.top, func(w *workcopy.Copy) error {
 			a.noteInterrupted(w)
+			defer a.noteSaved(w)
 			r.Copy = w
 			return run(r)
 		})
 	})
 }
 
-func localChanges(ctx context.Context, r *pipeline.Runner) ([]workcopy.Change, error) {
+func (a *app) localChanges(ctx context.Context, r *pipeline.Runner) ([]workcopy.Change, error) {
 	if r.Copy == nil {
 		return nil, nil
 	} else if err := r.Copy.Unsettled(); err != nil {
 		return nil, err
 	}
 	s, err := r.Copy.Status(ctx)
+	a.noteOdd(s)
 	return s.Changes, err
 }
 
@@ -107,23 +106,30 @@ func (o *stepObserver) say(format string, args ...any) {
 	o.note(format, args...)
 }
 
-// Approve shows in full the commands that someone else has written, and asks.
+// Approve shows in full, and asks about, the commands that someone else has written and the queries whose author is not known.
+// An author could read all that their query does, but an edited record would have it read with the user's permissions.
 func (o *stepObserver) Approve(plan []wire.StepState) error {
-	foreign := slices.DeleteFunc(slices.Clone(plan), func(s wire.StepState) bool { return s.Yours || s.Step.How() != wire.ByCommand })
+	foreign := slices.DeleteFunc(slices.Clone(plan), func(s wire.StepState) bool { return s.Yours || s.Author != "" && s.Step.How() != wire.ByCommand })
 	for _, s := range foreign {
-		o.note("%s is made by a command of %s:", quote(s.Path), escape(cmp.Or(s.Author, "an unknown author")))
-		o.note("  %s", escape(s.Step.Recipe()))
+		kind := map[bool]string{true: "command", false: "query"}[s.Step.How() == wire.ByCommand]
+		o.note("%s is made by a %s of %s:", quote(s.Path), kind, escape(cmp.Or(s.Author, "an unknown author")))
+		for line := range strings.Lines(s.Step.Recipe()) {
+			o.note("  %s", escape(strings.TrimSuffix(line, "\n")))
+		}
 		if s.Step.Dir != "" {
 			o.note("  in %s", quote(s.Step.Dir))
 		}
 		for _, name := range slices.Sorted(maps.Keys(s.Step.Params)) {
 			o.note("  with %s=%s", pipeline.ParamVariable(name), quote(s.Step.Params[name]))
 		}
+		for _, path := range s.ForeignScripts {
+			o.note("  whose script %s someone else may have changed", quote(path))
+		}
 	}
 	if len(foreign) == 0 {
 		return nil
 	}
-	return o.confirm(o.yes, fmt.Sprintf("run %s that you did not write on this machine", count(len(foreign), "command")))
+	return o.confirm(o.yes, fmt.Sprintf("run %s that you did not write", count(len(foreign), "step")))
 }
 
 // oneLine shortens a recipe.
@@ -139,7 +145,7 @@ func oneLine(text string) string {
 func (a *app) built(r *pipeline.Runner, out pipeline.Built, err error, idle string) error {
 	if out.Commit == nil {
 		if err != nil {
-			return a.made(r.Ref, wire.Commit{}, err)
+			return multiline{a.made(r.Ref, wire.Commit{}, err)}
 		}
 		return a.done(out, "%s", idle)
 	}

@@ -94,17 +94,32 @@ func (a *app) withChanges(ctx context.Context, run func(*workcopy.Copy, workcopy
 	}
 	defer w.Close()
 	a.noteInterrupted(w)
-	for _, path := range s.Odd {
-		a.note("Skipped %s: it is a link or a special file, which Varve does not keep.", quote(path))
-	}
+	a.noteOdd(s)
 	return run(w, s)
 }
 
-func (a *app) noteInterrupted(w *workcopy.Copy) {
-	for _, path := range w.Interrupted {
-		a.note("A command was cut short here. %s is as it was before that, and what had replaced it is in %s.", quote(path), workcopy.FailedFolder)
+func (a *app) noteOdd(s workcopy.Status) {
+	for _, path := range s.Odd {
+		a.note("Skipped %s: it is a link or a special file, which Varve does not keep.", quote(path))
 	}
-	w.Interrupted = nil
+}
+
+func (a *app) noteInterrupted(w *workcopy.Copy) {
+	if len(w.Saved) > 0 {
+		a.note("A step was cut short here. The files are now as they were before it.")
+	}
+	a.noteSaved(w)
+}
+
+func (a *app) noteSaved(w *workcopy.Copy) {
+	const most = 10
+	for _, s := range w.Saved[:min(len(w.Saved), most)] {
+		a.note("Saved the uncommitted %s as %s.", quote(s.Path), quote(s.To))
+	}
+	if len(w.Saved) > most {
+		a.note("Saved %d more in %s.", len(w.Saved)-most, workcopy.SavedFolder)
+	}
+	w.Saved = nil
 }
 
 func (a *app) copyStatus(ctx context.Context, under string) error {

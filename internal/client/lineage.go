@@ -14,7 +14,7 @@ func (c *Client) Lineage(ctx context.Context, u URI, up, down int) (wire.Lineage
 	return call[wire.Lineage](ctx, c, get(route(u.Repo, "refs", u.Ref, "lineage"), url.Values{"path": {u.Path}, "upstream": {strconv.Itoa(up)}, "downstream": {strconv.Itoa(down)}}))
 }
 
-// Dependents returns what was made directly from any version of a path, or for none from the repository.
+// Dependents returns what was made from any version of a path, or for none from the repository.
 func (c *Client) Dependents(ctx context.Context, u URI) (wire.Lineage, error) {
 	return call[wire.Lineage](ctx, c, get(route(u.Repo, "dependents"), atPath(u)))
 }

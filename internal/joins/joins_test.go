@@ -169,8 +169,11 @@ func TestRequestsAtOnceShareOneWorker(t *testing.T) {
 	var all errgroup.Group
 	r, found := x.reader(), make([][]wire.Join, 8)
 	for i := range found {
-		all.Go(func() (err error) {
-			found[i], err = r.Joins(x.ctx, "main", "few")
+		all.Go(func() error {
+			report, err := r.JoinReport(x.ctx, "main", "few")
+			if err == nil {
+				found[i] = report.Joins
+			}
 			return err
 		})
 	}
@@ -223,7 +226,7 @@ func TestWhatCannotBeReadIsNamed(t *testing.T) {
 	check.Equal(t, []any{named(report.Joins), report.Tables, report.Skipped.Count, report.Skipped.First[0].Path}, []any{[]string{"k=good.csv:k"}, 3, int64(1), "broken.parquet"})
 	check.Equal(t, len(x.joins("header.csv"))+len(x.joins("flags.jsonl")), 0)
 	for name, kind := range map[string]fault.Kind{"broken.parquet": fault.Invalid, "notes.txt": fault.Invalid, "absent": fault.NotFound, "future": fault.NotFound} {
-		_, err := x.reader().Joins(x.ctx, "main", name)
+		_, err := x.reader().JoinReport(x.ctx, "main", name)
 		check.Kind(t, err, kind, name)
 	}
 }

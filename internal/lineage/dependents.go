@@ -13,44 +13,82 @@ import (
 // maxRefs is how many branches, and as many tags, Dependents looks at.
 const maxRefs = 1000
 
-// Dependents returns what was made directly from any version of a path: on the branches and tags of its repository, and
-// elsewhere. For the empty path it is only what lies elsewhere. What the caller may not read is only counted.
+// Dependents returns what was made from any version of a path, and what was made from that: on the branches and tags of its repository and
+// of that one's relatives, which have the same bytes, and elsewhere. For the empty path it starts with what lies elsewhere. What the caller may not read is only counted.
 func (r *Reader) Dependents(ctx context.Context, of *repo.Repo, path string) (*wire.Lineage, error) {
-	all := &Reader{Catalog: r.Catalog, May: func(string, string) bool { return true }}
-	g := &wire.Lineage{Dataset: wire.Dataset{Repository: of.Name, Path: path}, Upstream: []wire.Edge{}, Downstream: []wire.Edge{}}
-	seen := map[wire.Dataset]bool{}
-	add := func(links []link, err error) error {
-		for _, l := range links {
-			e, key := l.Edge, l.Target
-			if key.Ref = ""; seen[key] || key.Repository == of.Name && (wire.Covers(path, key.Path)) {
-				continue
-			}
-			seen[key], e.Depth, e.Recipe = true, 1, ""
-			if !r.May(of.Name, e.Source.Path) || key.Repository != "" && !r.May(key.Repository, key.Path) || len(g.Downstream) == maxEdges {
-				g.Hidden++
-			} else {
-				g.Downstream = append(g.Downstream, e)
-			}
-		}
-		return err
+	d := &dependents{
+		caller: r, all: &Reader{Catalog: r.Catalog, May: func(string, string) bool { return true }}, seen: map[wire.Dataset]bool{},
+		Lineage: &wire.Lineage{Dataset: wire.Dataset{Repository: of.Name, Path: path}, Upstream: []wire.Edge{}, Downstream: []wire.Edge{}},
 	}
-	head, err := all.Open(ctx, of.Name, of.DefaultBranch)
+	holders, err := []*repo.Repo{of}, error(nil)
+	if path != "" {
+		holders, _, err = of.Relatives(ctx)
+	}
+	for i := 0; i < len(holders) && err == nil; i++ {
+		err = d.within(ctx, holders[i])
+	}
+	return d.Lineage, err
+}
+
+type dependents struct {
+	*wire.Lineage
+	caller, all *Reader
+	seen        map[wire.Dataset]bool // at any ref
+}
+
+func (d *dependents) within(ctx context.Context, of *repo.Repo) error {
+	head, err := d.all.Open(ctx, of.Name, of.DefaultBranch)
 	if head == nil { // a bare repository
 		head = At(of, of.DefaultBranch, &repo.Commit{})
 	}
-	if path != "" && err == nil {
-		err = cmp.Or(add(all.readers(ctx, head, path)), all.eachRef(ctx, of, g, func(p *Place) error { return add(all.readers(ctx, p, path)) }))
+	readers := func(p *Place) error {
+		links, err := d.all.readers(ctx, p, d.Path)
+		return cmp.Or(err, d.add(ctx, links, 1, true))
+	}
+	if d.Path != "" && err == nil {
+		err = cmp.Or(readers(head), d.all.eachRef(ctx, of, d.Lineage, readers))
 	}
 	var kept []link
-	err = cmp.Or(err, eachUse(ctx, of, path, func(u Use) error {
-		users, err := all.using(ctx, u.Store)
+	err = cmp.Or(err, eachUse(ctx, of, d.Path, func(u Use) error {
+		users, err := d.all.using(ctx, u.Store)
 		if !u.Commit.IsZero() && u.Unneeded.IsZero() && len(users) > 0 && len(kept) < maxEdges {
 			target := wire.Dataset{Repository: users[0].Name, Ref: u.Branch, Path: u.Output}
 			kept = append(kept, link{Edge: wire.Edge{Source: head.dataset(u.Path), Target: target, CommitID: u.Commit.String(), How: u.How, Earlier: true}})
 		}
-		return cmp.Or(err, add(all.users(ctx, head, path, u)))
+		links, usersErr := d.all.users(ctx, head, d.Path, u)
+		return cmp.Or(err, usersErr, d.add(ctx, links, 1, true))
 	}))
-	return g, add(kept, err)
+	return cmp.Or(err, d.add(ctx, kept, 1, true))
+}
+
+// add lists some links and those that follow. shown means that the caller may see the way to them.
+func (d *dependents) add(ctx context.Context, links []link, depth int, shown bool) error {
+	may := func(at wire.Dataset) bool { return at.Repository == "" || d.caller.May(at.Repository, at.Path) }
+	for _, l := range links {
+		e, key := l.Edge, l.Target
+		if key.Ref = ""; d.seen[key] || key.Repository == d.Repository && wire.Covers(d.Path, key.Path) {
+			continue
+		}
+		d.seen[key], e.Depth, e.Recipe = true, depth, ""
+		listed := shown && may(e.Source) && may(key) && len(d.Downstream) < maxEdges
+		if listed {
+			d.Downstream = append(d.Downstream, e)
+		} else {
+			d.Hidden++
+		}
+		if l.next == nil || depth == MaxDepth {
+			continue
+		}
+		var more []link
+		p, err := l.next(ctx)
+		if p != nil && err == nil {
+			more, err = d.all.downstream(ctx, p, l.path)
+		}
+		if err = cmp.Or(err, d.add(ctx, more, depth+1, listed)); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // eachRef visits the branches and tags of a repository, and keeps none of them.

@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	"varve.example/varve/internal/codec"
 	"varve.example/varve/internal/digest"
 	"varve.example/varve/internal/fault"
+	"varve.example/varve/internal/loop"
 	"varve.example/varve/internal/repo"
 	"varve.example/varve/internal/wire"
 )
@@ -16,8 +18,14 @@ import (
 // Version returns an input as a place has it, with the repository and the ref spelled out. If it is among
 // the uncommitted changes of a branch, those are stored as a commit that no ref leads to.
 func Version(ctx context.Context, p *Place, path, match string) (in wire.Input, err error) {
-	in = wire.Input{Repository: p.Repo.Name, Ref: p.Ref, Match: match, Fixed: p.Branch == ""}
-	if in.Contents, in.Path, err = Measure(ctx, p.Tree, path, match); err != nil || in.Files == 0 {
+	in = wire.Input{Repository: p.Repo.Name, Ref: p.Ref, Match: match, Fixed: strings.Contains(p.Ref, "@{")}
+	if p.Branch == "" && !in.Fixed { // main~1 moves with its branch
+		_, err = p.Repo.Branch(ctx, repo.RefName(p.Ref))
+		if in.Fixed = slices.Contains([]fault.Kind{fault.NotFound, fault.Invalid}, fault.KindOf(err)); !in.Fixed && err != nil {
+			return in, err
+		}
+	}
+	if in.Contents, in.Path, err = Measure(ctx, p.Tree, path, match); err != nil {
 		return in, err
 	}
 	c := cmp.Or(p.frozen, p.Head)
@@ -99,17 +107,25 @@ func (r *Reader) Admit(ctx context.Context, p *Place, s wire.Step) error {
 	return set.Admit(s)
 }
 
-// MayOverwrite refuses a step whose output has files that no step has made.
-func (r *Reader) MayOverwrite(ctx context.Context, p *Place, s wire.Step) error {
+// Unmade returns a file at one of a step's outputs that no step has made, or nothing.
+func (r *Reader) Unmade(ctx context.Context, p *Place, s *wire.Step) (found string, _ error) {
 	set, err := r.Set(ctx, p)
-	if err != nil || len(set.Makers(s.Name())) > 0 {
-		return err
+	for i := 0; i < len(s.Outputs) && err == nil && found == ""; i++ {
+		path := Bare(s.Outputs[i].Path)
+		if slices.ContainsFunc(set.Makers(path), func(maker *Record) bool {
+			return slices.ContainsFunc(maker.Outputs, func(out wire.Output) bool { return wire.Covers(out.Path, path) })
+		}) {
+			continue
+		}
+		err = loop.Over(p.Diff(ctx, p.Repo.TreeOf(nil), path), func(c repo.Change) error {
+			if strings.HasSuffix(c.Path, "/") || len(set.Makers(c.Path)) > 0 {
+				return nil
+			}
+			found = c.Path
+			return loop.ErrEnough
+		})
 	}
-	now, err := p.measure(ctx, Bare(s.Name()), "")
-	if now.Files > 0 {
-		return fault.New(fault.Conflict, "%s exists already, and no step has made it; add --force to replace it", s.Name())
-	}
-	return err
+	return found, err
 }
 
 // Uncommitted returns those of a step's inputs that differ between a place and its base, and all that must be committed with the step for
@@ -196,6 +212,9 @@ func (r *Reader) Enter(ctx context.Context, p *Place, after repo.Tree, s wire.St
 		return nil, err
 	}
 	s.Sum = sumOf(&s)
+	if err := r.sign(ctx, p, &s); err != nil {
+		return nil, err
+	}
 	e := &Entered{s, map[string][]byte{}}
 	for _, old := range replaced {
 		if s.Job == "" { // which may have written only part of what it names

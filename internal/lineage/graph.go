@@ -36,8 +36,8 @@ func (r *Reader) Graph(ctx context.Context, p *Place, path string, up, down int)
 	}
 	_, path, err = Measure(ctx, p.Tree, path, "")
 	g := &wire.Lineage{Dataset: p.dataset(path), Upstream: []wire.Edge{}, Downstream: []wire.Edge{}}
-	if len(set.Flaws) > 0 && r.May(p.Repo.Name, Folder) {
-		g.Warnings = append(g.Warnings, set.Flaws[0].Error())
+	if len(set.flaws) > 0 && r.May(p.Repo.Name, set.flaws[0].file) {
+		g.Warnings = append(g.Warnings, set.flaws[0].Error())
 	}
 	stale := func(ctx context.Context, at *Place, path string) ([]link, error) {
 		return r.upstream(ctx, at, path, func(record *Record) (bool, error) { return r.isStaleNow(ctx, p, at, record) })

@@ -20,6 +20,8 @@ type Past struct {
 	// Own stands for the branch that it ran on, and Others for other refs, by the names of their repositories and their own.
 	Own    *Place
 	Others map[[2]string]*Place
+	// Head is the head that that branch had.
+	Head *repo.Commit
 }
 
 // Past returns that of the step of a place that goes by an output.
@@ -46,6 +48,15 @@ func (r *Reader) Past(ctx context.Context, p *Place, output string) (*Past, erro
 	}
 	own := [2]string{p.Repo.Name, ""}
 	past.Own = At(p.Repo, cmp.Or(record.Branch, p.Ref), cmp.Or(past.Others[own], p).Head)
+	if past.Head = past.Own.Head; past.Head.IsDraft() {
+		if past.Head, err = p.Repo.LookUp(ctx, past.Head.Parents[0]); err != nil {
+			return nil, err
+		}
+	}
+	// A fork may have the record from its origin, where a query has named its own repository.
+	if home := [2]string{p.Repo.ForkOf, record.Branch}; past.Others[home] == nil && p.Repo.ForkOf != "" {
+		past.Others[home] = At(p.Repo, record.Branch, past.Own.Head)
+	}
 	// The key of a new table decides its files, and has been declared along with them.
 	declared := map[string]*repo.Entry{}
 	err = loop.Over(p.Diff(ctx, past.Own.Tree, Own+"tables"), func(c repo.Change) error {

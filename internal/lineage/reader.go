@@ -18,6 +18,8 @@ type Reader struct {
 	User    string
 	// May reports whether the caller may list a repository, and read a path of it unless that is empty.
 	May func(repository, path string) bool
+	// Seal returns a mark of some bytes that only the server can make. Without it no step has an author.
+	Seal func([]byte) string
 
 	records parsed
 	repos   map[string]*repo.Repo
@@ -47,6 +49,15 @@ func (p *Place) dataset(path string) wire.Dataset {
 // At returns a commit as a place.
 func At(r *repo.Repo, ref string, c *repo.Commit) *Place {
 	return &Place{Repo: r, Ref: ref, Snapshot: repo.Snapshot{Tree: r.TreeOf(c), Head: c}}
+}
+
+// AsOf returns a place as one of its repository's commits has it.
+func AsOf(ctx context.Context, p *Place, commit string) (*Place, error) {
+	c, err := p.Repo.Resolve(ctx, commit)
+	if err != nil {
+		return nil, err
+	}
+	return At(p.Repo, p.Ref, c), nil
 }
 
 // Set returns a place's records.

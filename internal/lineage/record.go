@@ -59,16 +59,25 @@ func Parse(file string, data []byte) (*Record, error) {
 
 // Text returns a step's record.
 func Text(s *wire.Step) ([]byte, error) {
-	var text bytes.Buffer
-	out := yaml.NewEncoder(&text)
-	out.SetIndent(2)
-	if err := cmp.Or(out.Encode(s), out.Close()); err != nil {
-		return nil, err
+	// The library cannot read all the blocks that it writes, such as one that starts with a tab. It quotes those in a flow.
+	type flow struct {
+		S *wire.Step `yaml:"s,flow"`
 	}
-	if text.Len() > MaxRecord {
-		return nil, fault.New(fault.TooLarge, "the record of %s would have more than %d KiB", s.Name(), MaxRecord>>10)
+	for _, form := range []any{s, flow{s}} {
+		var out bytes.Buffer
+		e := yaml.NewEncoder(&out)
+		e.SetIndent(2)
+		err := cmp.Or(e.Encode(form), e.Close())
+		text := bytes.TrimPrefix(out.Bytes(), []byte("s: "))
+		if len(text) > MaxRecord {
+			return nil, fault.New(fault.TooLarge, "the record of %s would have more than %d KiB", s.Name(), MaxRecord>>10)
+		}
+		var back wire.Step
+		if cmp.Or(err, yamlfile.Decode(text, &back, false)) == nil && bytes.Equal(Recipe(&back), Recipe(s)) {
+			return text, nil
+		}
 	}
-	return text.Bytes(), nil
+	return nil, invalid("the step that makes %s has text that YAML cannot hold, such as a parameter named <<", s.Name())
 }
 
 func invalid(format string, args ...any) error { return fault.New(fault.Invalid, format, args...) }

@@ -18,11 +18,17 @@ const maxRecords, maxSetBytes, readAtOnce = 20_000, 64 << 20, 64
 // Set is the records of one version.
 type Set struct {
 	Records []*Record // by their files
-	// Flaws has why each of the others cannot be read.
-	Flaws []error
-
-	outputs []made // in order
+	flaws   []flaw    // the others
+	outputs []made    // in order
 }
+
+// flaw is why a record cannot be read.
+type flaw struct {
+	file string
+	error
+}
+
+func (f flaw) output() string { return strings.TrimSuffix(f.file[len(Folder):], ".yaml") }
 
 type made struct {
 	path string // bare, and then a slash
@@ -64,11 +70,11 @@ func (known parsed) load(ctx context.Context, r *repo.Repo, tree repo.Tree) (*Se
 		case record != nil:
 			s.Records = append(s.Records, record)
 		case o.Size > MaxRecord:
-			s.Flaws = append(s.Flaws, invalid("the record %s has more than %d KiB; delete it", o.Path, MaxRecord>>10))
+			s.flaws = append(s.flaws, flaw{o.Path, invalid("the record %s has more than %d KiB; delete it", o.Path, MaxRecord>>10)})
 		default:
 			unknown, size = append(unknown, o), size+o.Size
 		}
-		if len(s.Records)+len(s.Flaws)+len(unknown) > maxRecords || size > maxSetBytes {
+		if len(s.Records)+len(s.flaws)+len(unknown) > maxRecords || size > maxSetBytes {
 			return fault.New(fault.TooLarge, "%s may have %d records, of %d MiB in all", Folder, maxRecords, maxSetBytes>>20)
 		}
 		return nil
@@ -87,7 +93,7 @@ func (known parsed) load(ctx context.Context, r *repo.Repo, tree repo.Tree) (*Se
 			case err == nil:
 				known[o.Path+o.Identity()], s.Records = record, append(s.Records, record)
 			case IsFlaw(err):
-				s.Flaws = append(s.Flaws, err)
+				s.flaws = append(s.flaws, flaw{o.Path, err})
 			default:
 				return nil, err
 			}

@@ -32,6 +32,8 @@ func (r *Reader) stateOf(ctx context.Context, p *Place, record *Record) (*state,
 		case now.ID == out.ID:
 		case !isOwned: // a job may well add to its table without a word
 			s.detached = record.Table || now.Files == 0
+		case !r.May(p.Repo.Name, out.Path):
+			s.reasons = append(s.reasons, "an output that you may not read has changed")
 		case now.Files == 0:
 			s.reasons = append(s.reasons, out.Path+" is missing")
 		default:
@@ -55,11 +57,12 @@ func (r *Reader) stateOf(ctx context.Context, p *Place, record *Record) (*state,
 
 // compare adds to a state what has become of an input. One elsewhere counts only if the caller may read it.
 func (r *Reader) compare(ctx context.Context, p *Place, in wire.Input, s *state) (err error) {
-	if in.Fixed || in.External != "" || !in.IsOwn() && (r.Catalog == nil || !r.sees(p.Repo.Name, in)) {
+	isHere := in.IsOwn() || in.External == "" && cmp.Or(in.Repository, p.Repo.Name) == p.Repo.Name && in.Ref == p.Ref
+	if in.Fixed || in.External != "" || !isHere && (r.Catalog == nil || !r.sees(p.Repo.Name, in)) {
 		return nil
 	}
 	at, name, now := p, Origin(p, in).From(p.dataset("")), wire.Contents{}
-	if !in.IsOwn() {
+	if !isHere {
 		at, err = r.Open(ctx, cmp.Or(in.Repository, p.Repo.Name), in.Ref)
 	}
 	if at != nil && err == nil {
@@ -124,17 +127,23 @@ func needs(s *Set, record *Record) (all []*Record) {
 }
 
 // States returns the steps that make something at a path and all that they need, each after those.
-// It leaves out the detached ones, and those that name something which the caller may not read.
+// It leaves out the detached ones, and those that go by an output which the caller may not read.
 func (r *Reader) States(ctx context.Context, p *Place, path string) (all []wire.StepState, _ error) {
 	set, err := r.Set(ctx, p)
 	if err != nil {
 		return nil, err
-	} else if len(set.Flaws) > 0 {
-		return nil, set.Flaws[0]
 	}
 	order, err := set.Order(set.Makers(path))
 	if err != nil {
 		return nil, err
+	}
+	for _, f := range set.flaws {
+		needs := func(r *Record) bool {
+			return slices.ContainsFunc(r.Inputs, func(in wire.Input) bool { return in.IsOwn() && wire.Overlap(in.Path, f.output()) })
+		}
+		if (wire.Overlap(path, f.output()) || slices.ContainsFunc(order, needs)) && r.May(p.Repo.Name, f.file) {
+			return nil, f.error
+		}
 	}
 	shown := map[*Record]bool{}
 	for _, record := range order {
@@ -143,10 +152,18 @@ func (r *Reader) States(ctx context.Context, p *Place, path string) (all []wire.
 			return nil, err
 		}
 		own := p.states[record]
-		if own.detached || !r.SeesAll(p.Repo.Name, &record.Step) {
+		if own.detached || !r.May(p.Repo.Name, record.Name()) {
 			continue
 		}
 		s := wire.StepState{Path: record.Name(), Stale: stale, Reasons: slices.Clone(own.reasons), Missing: own.missing, Step: record.Step}
+		if s.Author = r.AuthorOf(p.Repo, &s.Step); !r.SeesAll(p.Repo.Name, &record.Step) {
+			s.Step, s.Withheld = wire.Step{Outputs: record.Outputs[:1]}, true
+		} else if s.Author != "" && s.Author == r.User {
+			if s.ForeignScripts, err = r.foreignScripts(ctx, p, &s.Step); err != nil {
+				return nil, err
+			}
+			s.Yours = s.ForeignScripts == nil
+		}
 		for _, need := range needs(set, record) {
 			name := "one of its inputs"
 			if shown[need] {

@@ -27,6 +27,14 @@ const maxCodeFiles = 100_000
 // litter has the folders that tools fill beside code, by their names.
 var litter = []string{".git", ".varve", "__pycache__", ".ipynb_checkpoints", ".pytest_cache"}
 
+// from returns a path that starts at a folder, unless it is absolute.
+func from(dir, path string) string {
+	if filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(dir, path)
+}
+
 // eachCodeFile visits the regular files at or under a path, by their paths from it. That of a file on its own is empty.
 func eachCodeFile(ctx context.Context, top string, visit func(below string, f *os.File) error) error {
 	top, err := filepath.EvalSymlinks(top)
@@ -60,7 +68,7 @@ func hashCode(ctx context.Context, dir string, names iter.Seq[string]) (all map[
 	for name := range names {
 		var sum []byte
 		folder := sha256.New()
-		err := eachCodeFile(ctx, filepath.Join(dir, name), func(below string, f *os.File) error {
+		err := eachCodeFile(ctx, from(dir, name), func(below string, f *os.File) error {
 			own := sha256.New()
 			_, err := io.Copy(own, f)
 			var w codec.Writer
@@ -82,9 +90,12 @@ func hashCode(ctx context.Context, dir string, names iter.Seq[string]) (all map[
 }
 
 // copyCode copies some files and folders of one folder to another.
-func copyCode(ctx context.Context, from, to string, names iter.Seq[string]) error {
+func copyCode(ctx context.Context, dir, to string, names iter.Seq[string]) error {
 	for name := range names {
-		err := eachCodeFile(ctx, filepath.Join(from, name), func(below string, f *os.File) error {
+		if filepath.IsAbs(name) { // which the command finds where it is
+			continue
+		}
+		err := eachCodeFile(ctx, from(dir, name), func(below string, f *os.File) error {
 			info, err := f.Stat()
 			if err != nil {
 				return err
@@ -119,8 +130,8 @@ func scripts(dir string, command []string) (found []string) {
 		words = append(words, strings.FieldsFunc(word, func(c rune) bool { return strings.ContainsRune(" \t\n;&|()'\"=", c) })...)
 	}
 	for i, word := range words {
-		looks := slices.Contains(scriptEndings, strings.ToLower(path.Ext(word))) || i == 0 && strings.Contains(word, "/")
-		if info, err := os.Stat(filepath.Join(dir, word)); looks && err == nil && info.Mode().IsRegular() && !filepath.IsAbs(word) {
+		looks := slices.Contains(scriptEndings, strings.ToLower(path.Ext(word))) || i == 0 && strings.Contains(word, "/") && !filepath.IsAbs(word)
+		if info, err := os.Stat(from(dir, word)); looks && err == nil && info.Mode().IsRegular() {
 			found = append(found, word)
 		}
 	}

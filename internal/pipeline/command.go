@@ -177,6 +177,9 @@ func (b *build) command(ctx context.Context, asked wire.StepRequest) (out wire.S
 	if out, err = b.ask(ctx, asked); err != nil || out.Fresh && maps.Equal(out.Step.Code, s.Code) {
 		return out, err
 	}
+	for _, text := range out.Warnings {
+		b.Observer.Warn(text)
+	}
 	s.Inputs, s.Git, s.GitDirty = out.Inputs, workcopy.GitCommit(ctx, dir), workcopy.GitDirty(ctx, dir)
 	at, err := b.siteOf(ctx, s, b.trial, b.base)
 	if err != nil {

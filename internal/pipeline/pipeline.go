@@ -69,7 +69,8 @@ type build struct {
 	base  string
 	first []string        // the draft of the uncommitted changes, if there are any
 	trial *workcopy.Trial // nil without a copy
-	// own means that the user has just written the steps.
+	local []workcopy.Change
+	// own means that the user has just written the steps. They vouch for one of an unknown author too, by approving it.
 	own bool
 }
 
@@ -86,7 +87,7 @@ func (r *Runner) connect(c *workcopy.Copy) {
 // begin starts a build that sees the uncommitted changes which some steps read. The caller must end it.
 func (r *Runner) begin(ctx context.Context, plan []wire.StepState, local []workcopy.Change) (*build, error) {
 	base, err := r.Client.StepBase(ctx, r.Ref)
-	b := &build{Runner: r, base: base.Base}
+	b := &build{Runner: r, base: base.Base, local: local}
 	switch {
 	case fault.KindOf(err) == fault.Forbidden && strings.Contains(err.Error(), "protected branch"):
 		return nil, fmt.Errorf("%w; do it on another branch, and merge that", err)
@@ -111,12 +112,14 @@ func (r *Runner) begin(ctx context.Context, plan []wire.StepState, local []workc
 	}
 	b.base = r.Copy.Base().Commit
 	local = slices.DeleteFunc(slices.Clone(local), func(c workcopy.Change) bool {
-		return !slices.ContainsFunc(plan, func(s wire.StepState) bool { return reads(&s.Step, r.Copy.Base().Path+c.Path) })
+		path := r.Copy.Base().Path + c.Path
+		return !slices.ContainsFunc(plan, func(s wire.StepState) bool { return reads(&s.Step, path) }) ||
+			slices.ContainsFunc(plan, func(s wire.StepState) bool { return r.isTouched(&s.Step, []workcopy.Change{c}) })
 	})
 	if len(local) > 0 {
 		draft, err := b.trial.Take(ctx, local)
 		if b.first = []string{draft}; err != nil {
-			return nil, b.end(err)
+			return nil, b.end(ctx, err)
 		}
 	}
 	return b, nil
@@ -148,15 +151,11 @@ func (r *Runner) mustBeCommitted(ctx context.Context, plan []wire.StepState, bas
 }
 
 // end undoes all that was not kept.
-func (b *build) end(err error) error {
+func (b *build) end(ctx context.Context, err error) error {
 	if b.trial == nil {
 		return err
 	}
-	failed, undoErr := b.trial.Undo(true)
-	if len(failed) > 0 {
-		b.Observer.Warn(fmt.Sprintf("what was written to %s is now in %s", strings.Join(failed, ", "), workcopy.FailedFolder))
-	}
-	return errors.Join(err, undoErr)
+	return errors.Join(err, b.trial.Undo(ctx, true))
 }
 
 // all does some steps, each once those that it needs have ended, and commits them.
@@ -187,7 +186,7 @@ func (b *build) all(ctx context.Context, plan []wire.StepState, note wire.Note) 
 			if err := slots.Acquire(running, 1); err != nil {
 				return err
 			}
-			if results[i], err = b.do(running, wire.StepRequest{Base: b.base, After: after, Again: b.Force, Own: b.own, Step: s.Step}); err != nil {
+			if results[i], err = b.do(running, wire.StepRequest{Base: b.base, After: after, Again: b.Force || b.isTouched(&s.Step, b.local), Own: b.own || s.Author == "", Step: s.Step}); err != nil {
 				return fmt.Errorf("make %s: %w; nothing was committed", s.Path, err) // and no other starts in its slot
 			}
 			slots.Release(1)
@@ -240,16 +239,15 @@ func (b *build) land(ctx context.Context, results []wire.StepResult, note wire.N
 		return Built{}, err
 	}
 	commit, err := b.Client.CommitDraft(ctx, b.Ref, draft, wire.DraftCommit{Note: b.described(note, out.Steps), AllowEmpty: true})
-	if err != nil {
+	if r, refused := errors.AsType[*client.Refusal](err); refused && r.Body.ConflictCount > 0 {
+		return Built{}, fmt.Errorf("someone else has changed %s meanwhile, so nothing was committed; take in their work, and do it again", strings.Join(r.Body.Conflicts[:min(len(r.Body.Conflicts), 5)], ", "))
+	} else if err != nil {
 		return Built{}, err
 	}
 	if out.Commit = &commit; b.trial == nil {
 		return out, nil
 	}
-	replaced, outcome, err := b.trial.Keep(ctx, commit.ID)
-	if out.Copy = outcome; len(replaced) > 0 {
-		b.Observer.Warn(fmt.Sprintf("the uncommitted work that was at %s is now in %s", strings.Join(replaced, ", "), workcopy.ReplacedFolder))
-	}
+	out.Copy, err = b.trial.Keep(ctx, commit.ID)
 	return out, fault.About(err, "made the commit %.12s, but could not bring this folder to it", commit.ID)
 }
 
@@ -287,5 +285,5 @@ func (r *Runner) Derive(ctx context.Context, path, sql string, local []workcopy.
 			r.Observer.Warn("the query has read its inputs without your changes to them; 'varve repro' takes those in")
 		}
 	}
-	return out, b.end(err)
+	return out, b.end(ctx, err)
 }

@@ -99,7 +99,7 @@ func (d *desk) read(path string) string {
 
 func (d *desk) plan() []wire.StepState {
 	local := d.local()
-	plan, _, err := d.Plan(check.Value(d.States(d.Context(), d.head(), "", local))(d), local)
+	plan, _, err := d.Plan(check.Value(d.States(d.Context(), true, "", local))(d), local)
 	check.OK(d, err)
 	return plan
 }
@@ -236,7 +236,77 @@ func TestOthersWorkDuringARebuildIsKept(t *testing.T) {
 	d.write("in", "3")
 	d.onStart = func(string) { d.commit("in", "theirs") }
 	_, err := d.repro()
-	check.Equal(t, []any{strings.Contains(fmt.Sprint(err), "conflict"), d.lake.Get("out"), d.read("out"), d.read(workcopy.FailedFolder + "/out")}, []any{true, "2", "2", "3"})
+	check.Equal(t, []any{strings.HasPrefix(fmt.Sprint(err), "someone else has changed in meanwhile"), d.lake.Get("out"), d.read("out"), d.read(d.Copy.Saved[0].To)}, []any{true, "2", "2", "3"})
+}
+
+func TestNothingThatIsMovedAwayIsLost(t *testing.T) {
+	d := newDesk(t)
+	d.commit("raw/a", "1")
+	d.commit("raw/b", "1")
+	d.clone()
+	saved := func() (all []string) {
+		for _, s := range d.Copy.Saved {
+			all = append(all, s.Path)
+		}
+		return all
+	}
+	d.write(workcopy.IgnoreFile, "*.ckpt\n")
+	for i, name := range []string{"out/best.ckpt", "out/.git", "out/best.ckpt"} {
+		check.OK(t, os.MkdirAll(filepath.Join(d.Dir, "out"), 0o777))
+		d.write(name, name)
+		d.shell(fmt.Sprint("cat raw/* > out/", i), "out/", "raw")
+	}
+	check.Equal(t, saved(), []string{"out", "out", "out"})
+	check.Equal(t, []string{d.read(d.Copy.Saved[0].To + "/best.ckpt"), d.read(d.Copy.Saved[1].To + "/.git")}, []string{"out/best.ckpt", "out/.git"})
+
+	// The user writes to an input while an older version stands in its place.
+	d.Copy.Saved = nil
+	d.write("raw/a", "mine")
+	d.onStart = func(string) { d.write("raw/new", "new") }
+	check.OK(t, d.Verify(t.Context(), d.head(), check.Value(d.Client.Steps(t.Context(), d.Ref))(t), "", func(wire.Reproduced) {}))
+	check.Equal(t, []any{saved(), d.read(d.Copy.Saved[0].To), d.read("raw/a")}, []any{[]string{"raw/new"}, "new", "mine"})
+}
+
+func TestACommandRunsAgainIfItsOutputOrItsScriptHasChanged(t *testing.T) {
+	d := newDesk(t)
+	d.clone()
+	script := filepath.Join(t.TempDir(), "far.sh")
+	for _, change := range []func(){
+		func() { check.OK(t, os.WriteFile(script, []byte("echo 1 > out"), 0o666)) },
+		func() { check.OK(t, os.Remove(filepath.Join(d.Dir, "out"))) },
+		func() { d.write("out", "edited") },
+		func() { check.OK(t, os.WriteFile(script, []byte("echo 1 >out"), 0o666)) },
+	} {
+		change()
+		d.started = nil
+		d.shell("sh "+script, "out")
+		d.shell("sh "+script, "out")
+		check.Equal(t, []any{d.started, d.read("out"), len(d.local())}, []any{[]string{"out"}, "1\n", 0})
+	}
+	check.OK(t, os.Remove(filepath.Join(d.Dir, "out")))
+	check.Value(d.repro())(t)
+	check.Equal(t, d.read("out"), "1\n")
+}
+
+func TestAQueryOfHistoryFollowsItsBranchAndIsReproduced(t *testing.T) {
+	d := newDesk(t)
+	d.commit("other", "1")
+	d.commit("t.csv", "n\n1\n")
+	d.derive("head.csv", "FROM t AS OF 'HEAD'")
+	d.derive("new.csv", "FROM diff(t, '"+check.Value(d.Client.Resolve(t.Context(), d.Ref.At("main~2")))(t).ID+"', 'main')")
+	d.derive("past.csv", "SELECT count(*) AS n FROM history(t)")
+	check.Value(d.query(t.Context(), "main", "CREATE TABLE copy AS FROM t; CALL varve_commit('-m', 'copy')"))(t)
+	d.commit("t.csv", "n\n2\n")
+	check.Equal(t, len(d.plan()), 4)
+	for range 2 {
+		same := 0
+		check.OK(t, d.Verify(t.Context(), d.head(), check.Value(d.Client.Steps(t.Context(), d.Ref))(t), "", func(o wire.Reproduced) {
+			same += map[bool]int{true: 1}[o.Same]
+		}))
+		check.Equal(t, same, 4)
+		d.lake.Put("t.csv", "n\n3\n")
+		check.Value(d.repro())(t)
+	}
 }
 
 func TestAnOutputIsReplacedWhole(t *testing.T) {

@@ -31,9 +31,6 @@ func (r *Runner) Run(ctx context.Context, c Command, local []workcopy.Change, no
 		return Built{}, err
 	}
 	plan[0].Path = s.Name()
-	local = slices.DeleteFunc(slices.Clone(local), func(c workcopy.Change) bool { // which would be a cycle, as the server says
-		return slices.ContainsFunc(s.Outputs, func(out wire.Output) bool { return wire.Covers(out.Path, s.Copy.Folder+c.Path) })
-	})
 	b, err := r.begin(ctx, plan, local)
 	if err != nil {
 		return Built{}, err
@@ -52,30 +49,22 @@ func (r *Runner) Run(ctx context.Context, c Command, local []workcopy.Change, no
 	if err == nil {
 		out, err = b.all(ctx, plan, note)
 	}
-	return out, b.end(err)
+	return out, b.end(ctx, err)
 }
 
-// resolved returns a path from the user's folder without the links that lead to its folder, as far as that exists.
-func (r *Runner) resolved(path string) string {
-	if !filepath.IsAbs(path) {
-		path = filepath.Join(r.Dir, path)
-	}
-	return Resolve(path)
-}
-
-// Resolve returns an absolute path without the links that lead to its folder, as far as that exists.
-func Resolve(path string) string {
-	folder, name := filepath.Split(filepath.Clean(path))
+// Resolve returns a path from a folder as an absolute one, without the links that lead to its own folder, as far as that exists.
+func Resolve(dir, path string) string {
+	folder, name := filepath.Split(filepath.Clean(from(dir, path)))
 	if name == "" {
 		return folder
-	} else if real, err := filepath.EvalSymlinks(folder); err == nil {
-		return filepath.Join(real, name)
+	} else if direct, err := filepath.EvalSymlinks(folder); err == nil {
+		return filepath.Join(direct, name)
 	}
-	return filepath.Join(Resolve(folder), name)
+	return filepath.Join(Resolve(dir, folder), name)
 }
 
-func relative(from, to string) string {
-	path, _ := filepath.Rel(from, to) // as both are absolute
+func relative(dir, to string) string {
+	path, _ := filepath.Rel(dir, to) // as both are absolute
 	if path == "." {
 		return ""
 	}
@@ -84,13 +73,13 @@ func relative(from, to string) string {
 
 // inCopy returns the copy's path for one of the user's, if that lies in it.
 func (r *Runner) inCopy(path string) (_ string, inside bool) {
-	below := relative(r.Copy.Dir, r.resolved(path))
+	below := relative(r.Copy.Dir, Resolve(r.Dir, path))
 	return below, below == "" || filepath.IsLocal(below)
 }
 
 func (r *Runner) stepOf(c Command) (s wire.Step, _ error) {
 	folder := r.Copy.Base().Path
-	s = wire.Step{Command: c.Words, Params: c.Params, Dir: relative(r.Copy.Dir, r.Dir), Copy: wire.CopyPart{Folder: folder}, Code: map[string]string{}}
+	s = wire.Step{Command: c.Words, Params: c.Params, Dir: relative(r.Copy.Dir, r.Dir), Copy: wire.CopyPart{Folder: folder}, Code: map[string]string{}, Scripts: map[string]string{}}
 	if s.Dir != "" && !filepath.IsLocal(s.Dir) {
 		s.Copy.At = relative(r.Dir, r.Copy.Dir)
 	}
@@ -121,8 +110,12 @@ func (r *Runner) stepOf(c Command) (s wire.Step, _ error) {
 	}
 	inputs := slices.Clone(c.Inputs)
 	for _, script := range scripts(r.Dir, c.Words) {
-		if path, inside := r.inCopy(script); !inside || !makes(path) {
+		path, inside := r.inCopy(script)
+		if !inside || !makes(path) {
 			inputs = append(inputs, script)
+		}
+		if ignored, _ := r.Copy.Ignores(path); inside && !makes(path) && !ignored { // addInput has the error
+			s.Scripts[folder+path] = ""
 		}
 	}
 	for _, given := range inputs {
@@ -150,13 +143,18 @@ func (r *Runner) addInput(s *wire.Step, given string) (err error) {
 			kept = !ignored
 		}
 		if !kept && err == nil {
-			s.Code[relative(r.Dir, r.resolved(given))] = ""
-			if _, err = os.Stat(r.resolved(given)); err != nil {
+			s.Code[filepath.ToSlash(filepath.Clean(given))] = ""
+			if _, err = os.Stat(from(r.Dir, given)); err != nil {
 				err = fmt.Errorf("the input %s is missing", given)
 			}
 		}
 		if in = (wire.Input{Path: s.Copy.Folder + path}); !kept || err != nil {
 			return err
+		}
+	}
+	for _, out := range s.Outputs {
+		if in.IsOwn() && wire.Overlap(in.Path, out.Path) {
+			return fmt.Errorf("there is a cycle: the input %s overlaps the output %s", given, out.Path)
 		}
 	}
 	if !slices.ContainsFunc(s.Inputs, func(other wire.Input) bool {

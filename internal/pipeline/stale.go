@@ -26,13 +26,14 @@ func (r *Runner) Head(ctx context.Context) (commit string, isBranch bool, _ erro
 	return c.ID, false, err
 }
 
-// States returns the steps that make something at a path and all that they need, each after those. In a working copy they are
-// those of a commit, and its changes and the code around it count too.
-func (r *Runner) States(ctx context.Context, commit, path string, local []workcopy.Change) ([]wire.StepState, error) {
-	if r.Copy == nil {
-		return r.Client.Steps(ctx, r.Ref.WithPath(path))
+// States returns the steps that make something at a path and all that they need, each after those. The code that is at hand counts too. In
+// a working copy they are those of the branch's head, or of the copy's commit if it has no branch, with its changes.
+func (r *Runner) States(ctx context.Context, isBranch bool, path string, local []workcopy.Change) ([]wire.StepState, error) {
+	at := r.Ref.WithPath(path)
+	if r.Copy != nil {
+		at.Ref = map[bool]string{true: at.Ref + "@", false: r.Copy.Base().Commit}[isBranch]
 	}
-	all, err := r.Client.Steps(ctx, r.Ref.At(commit).WithPath(path))
+	all, err := r.Client.Steps(ctx, at)
 	stale := map[string]bool{}
 	for i := 0; i < len(all) && err == nil; i++ {
 		s := &all[i]
@@ -41,17 +42,20 @@ func (r *Runner) States(ctx context.Context, commit, path string, local []workco
 				s.Reasons, s.Missing = append(s.Reasons, name+" has changed here"), slices.DeleteFunc(s.Missing, func(m string) bool { return m == name })
 			}
 		}
-		for _, path := range written(&s.Step) {
-			if s.Step.Job == "" && r.touches(local, func(changed string) bool { return wire.Overlap(path, changed) }) {
-				s.Reasons = append(s.Reasons, path+" has changed here")
-			}
+		if r.isTouched(&s.Step, local) {
+			s.Reasons = append(s.Reasons, "an output has changed here")
 		}
-		if dir, fits := r.dirInCopy(&s.Step); fits {
-			var changed []string
-			changed, _, err = compareCode(ctx, dir, s.Step.Code)
-			for _, name := range changed {
-				s.Reasons = append(s.Reasons, name+" has changed")
-			}
+		if r.touches(local, func(path string) bool { return path == wire.RecordOf(s.Path) }) {
+			s.Reasons = append(s.Reasons, "its record has changed here")
+		}
+		dir, _ := r.dirInCopy(&s.Step)
+		var changed, absent []string
+		changed, absent, err = compareCode(ctx, dir, s.Step.Code)
+		for _, name := range changed {
+			s.Reasons = append(s.Reasons, name+" has changed")
+		}
+		if absent != nil && r.Copy != nil {
+			r.Observer.Warn(fmt.Sprintf("%s is not here, so %s may be stale too", strings.Join(absent, ", "), s.Path))
 		}
 		for _, need := range s.Needs {
 			if reason := need + " is stale"; stale[need] && !slices.Contains(s.Reasons, reason) {
@@ -64,18 +68,27 @@ func (r *Runner) States(ctx context.Context, commit, path string, local []workco
 	return all, err
 }
 
+// isTouched reports whether some changes are to the outputs of a command.
+func (r *Runner) isTouched(s *wire.Step, local []workcopy.Change) bool {
+	return len(s.Command) > 0 && r.touches(local, func(path string) bool {
+		return slices.ContainsFunc(s.Outputs, func(out wire.Output) bool { return wire.Covers(out.Path, path) })
+	})
+}
+
 func (r *Runner) touches(local []workcopy.Change, is func(path string) bool) bool {
 	return slices.ContainsFunc(local, func(c workcopy.Change) bool { return is(r.Copy.Base().Path + c.Path) })
 }
 
-// Plan returns the steps that Rebuild would do, and the stale ones that are a job's to do.
-func (r *Runner) Plan(all []wire.StepState, local []workcopy.Change) (plan, jobs []wire.StepState, _ error) {
+// Plan returns the steps that Rebuild would do, and the stale ones that it cannot: a job's, and those that name what the user may not read.
+func (r *Runner) Plan(all []wire.StepState, local []workcopy.Change) (plan, beyond []wire.StepState, _ error) {
 	for _, s := range all {
 		switch {
-		case s.Step.Job != "" && s.Stale:
-			jobs = append(jobs, s)
+		case s.Step.Job != "" || s.Withheld:
+			if s.Stale {
+				beyond = append(beyond, s)
+			}
 			continue
-		case s.Step.Job != "" || !s.Stale && !r.Force:
+		case !s.Stale && !r.Force:
 			continue
 		case slices.ContainsFunc(s.Step.Inputs, func(in wire.Input) bool { return in.IsOwn() && in.Fixed }): // it was made from itself, and would be once more
 			continue
@@ -87,7 +100,7 @@ func (r *Runner) Plan(all []wire.StepState, local []workcopy.Change) (plan, jobs
 		}
 		plan = append(plan, s)
 	}
-	return plan, jobs, nil
+	return plan, beyond, nil
 }
 
 // mustBeUntouched refuses a step that would replace some of the working copy's changes.
@@ -120,7 +133,7 @@ func (r *Runner) Rebuild(ctx context.Context, plan []wire.StepState, local []wor
 		return Built{}, err
 	}
 	out, err := b.all(ctx, plan, note)
-	return out, b.end(err)
+	return out, b.end(ctx, err)
 }
 
 func lackOfCode(s *wire.Step, dir string, absent []string) error {

@@ -31,17 +31,19 @@ func (r *Runner) Verify(ctx context.Context, commit string, plan []wire.StepStat
 	if err := r.Observer.Approve(plan); err != nil {
 		return err
 	}
-	for i := range plan {
+	var failures error
+	for i := 0; i < len(plan) && ctx.Err() == nil; i++ {
 		s := &plan[i].Step
 		made, err := r.replay(ctx, commit, s, out)
 		if err != nil {
-			return fmt.Errorf("reproduce %s: %w", s.Name(), err)
+			failures = errors.Join(failures, fmt.Errorf("reproduce %s: %w", s.Name(), err))
+			continue
 		}
 		for n, o := range s.Outputs {
 			visit(wire.Reproduced{Path: o.Path, Same: o.Contents == made[n], Recorded: o.Contents, Made: made[n], IsMetrics: o.Path == s.MetricsFile && n > 0})
 		}
 	}
-	return nil
+	return cmp.Or(ctx.Err(), failures)
 }
 
 // replay returns the contents of each of a step's outputs.
@@ -59,10 +61,7 @@ func (r *Runner) replay(ctx context.Context, commit string, s *wire.Step, out st
 		if trial, err = r.Copy.Try(); err != nil {
 			return nil, err
 		}
-		defer func() {
-			_, undoErr := trial.Undo(false)
-			err = errors.Join(err, undoErr)
-		}()
+		defer func() { err = errors.Join(err, trial.Undo(ctx, false)) }()
 	}
 	at, err := r.siteOf(ctx, s, trial, commit)
 	if err != nil {

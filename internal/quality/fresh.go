@@ -20,7 +20,7 @@ func (r *pathRule) planFresh(c Change) item {
 	}
 	return item{id: "fresh " + r.id(), inputs: []string{""}, about: about, run: func(ctx context.Context, probe query.Probe) (found finding, _ error) {
 		reader, sees := &lineage.Reader{May: func(string, string) bool { return true }}, probe.Lineage(ctx)
-		states, err := reader.States(ctx, &lineage.Place{Repo: c.Repo, Snapshot: repo.Snapshot{Tree: c.After}}, r.folder())
+		states, err := reader.States(ctx, &lineage.Place{Repo: c.Repo, Ref: c.Branch, Snapshot: repo.Snapshot{Tree: c.After}}, r.folder())
 		found.Columns = []wire.SQLColumn{{Name: "path", Type: varchar}, {Name: "problem", Type: varchar}}
 		for _, s := range states {
 			if !s.Stale || !slices.ContainsFunc(s.Step.Outputs, func(out wire.Output) bool { return r.isAbout(lineage.Bare(out.Path)) }) {

@@ -28,6 +28,8 @@ type Change struct {
 	Tables        *table.Tables
 	Repo          *repo.Repo
 	Before, After repo.Tree
+	// Branch is the one that After is to be the head of, if any.
+	Branch string
 	// Protected means that Before is such a branch's.
 	Protected bool
 	// Whole asks for all checks of After on all its data, and for none of Before.

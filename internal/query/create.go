@@ -69,7 +69,7 @@ func (r *run) create(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	d.Path = t.spec.Path
+	d.Path, t.numbered = t.spec.Path, inputs != nil
 	list, names, err := r.createList(ctx, c, d, given)
 	if err == nil {
 		err = r.restartNumbers(ctx, t, d)

@@ -105,7 +105,7 @@ func (r *run) derive(ctx context.Context, output string) (out Derived, _ error) 
 	if err != nil {
 		return out, err
 	}
-	t := &target{place: p}
+	t := &target{place: p, numbered: true}
 	if t.spec, err = p.At(ctx, output); err != nil {
 		return out, err
 	} else if !t.spec.IsWhole() {

@@ -36,6 +36,7 @@ func (r *run) standalone(ts tokens) string {
 func (r *run) record(ctx context.Context, t *target, step wire.Step) error {
 	reader, all := r.caller.Lineage(ctx), changes{}
 	before := t.now()
+	step.Author = r.caller.Name()
 	before.Tree = t.Base.Tree // whose records can be read, unlike those that the transaction has made
 	entered, err := reader.Enter(ctx, before, t.Tree(), step)
 	for _, file := range slices.Sorted(maps.Keys(cmp.Or(entered, &lineage.Entered{}).Files)) {

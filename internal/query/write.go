@@ -23,6 +23,8 @@ type target struct {
 	spec  *table.Spec
 	files []*table.File
 	rows  int64 // after replace
+	// numbered gives files without a key the same names each time.
+	numbered bool
 }
 
 type changes = map[string]*repo.Entry

@@ -27,7 +27,7 @@ func (r *run) cut(ctx context.Context, t *target, job *split.Cut, old []*table.F
 	}
 	for i := 0; i < len(pieces) && err == nil; i++ {
 		name := newFileName(".parquet")
-		if r.derivation != nil {
+		if t.numbered {
 			name = fmt.Sprintf("part-%016x-00000000.parquet", i)
 		}
 		at := t.spec.Path + "/" + cmp.Or(pieces[i].Name, name)

@@ -140,7 +140,7 @@ func (s *ChangeSet) Draft(ctx context.Context, d Draft) (*Commit, error) {
 	if err != nil {
 		return nil, err
 	}
-	return r.putLoose(ctx, s.base, root, Note{Committer: d.Author, Message: "Draft"}, used, drafts...)
+	return r.putLoose(ctx, s.base, root, Note{Committer: d.Author, Message: draftMessage}, used, drafts...)
 }
 
 // lift takes the changes from the base to a tree as made in a sample. To their merge with the base, all that

@@ -3,6 +3,7 @@ package repo
 import (
 	"context"
 	"errors"
+	"strings"
 	"time"
 
 	"varve.example/varve/internal/kv"
@@ -23,7 +24,13 @@ func (r *Repo) Freeze(ctx context.Context, branch string) (c *Commit, frozen boo
 	return made.Commit, true, err
 }
 
-const frozenMessage = "Uncommitted changes of "
+// The messages of drafts.
+const draftMessage, frozenMessage = "Draft", "Uncommitted changes of "
+
+// IsDraft reports whether a commit looks like one.
+func (c *Commit) IsDraft() bool {
+	return len(c.Parents) == 1 && (c.Message == draftMessage || strings.HasPrefix(c.Message, frozenMessage))
+}
 
 // Keep declares that a transaction of Update makes a new reference to a commit, which a collection under way must heed.
 func (r *Repo) Keep(ctx context.Context, tx *kv.Txn, c *Commit) error { return r.keep(ctx, tx, c) }

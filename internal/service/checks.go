@@ -27,7 +27,7 @@ func (r *Reader) catchesUp(rule *repo.Rule, source, dest string) bool {
 // merger is change for what may be the merge of a commit, which source names.
 func (r *Reader) merger(p repo.Proposal, source, dest string, at *repo.Commit) quality.Change {
 	c := r.change(p)
-	if at != nil && r.catchesUp(p.Rule, source, dest) {
+	if c.Branch = dest; at != nil && r.catchesUp(p.Rule, source, dest) {
 		c.Trunk = new(r.repo.TreeOf(at))
 	}
 	return c

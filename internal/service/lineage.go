@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"strings"
 
 	"varve.example/varve/internal/lineage"
 	"varve.example/varve/internal/policy"
@@ -14,7 +15,8 @@ import (
 // lineage returns all repositories as the caller may see them.
 func (s *Session) lineage(ctx context.Context) *lineage.Reader {
 	lists := s.lists(ctx)
-	return &lineage.Reader{Catalog: s.c.Catalog, User: s.User, May: func(repository, path string) bool {
+	seal := func(body []byte) string { return s.c.Users.Seal("step", body) }
+	return &lineage.Reader{Catalog: s.c.Catalog, User: s.User, Seal: seal, May: func(repository, path string) bool {
 		return lists(repository) && (path == "" || s.decide(ctx, need{policy.ReadObject, policy.Object(repository, path)}, "") == nil)
 	}}
 }
@@ -25,7 +27,7 @@ func (r *Reader) place(ctx context.Context, ref string) (*lineage.Place, error) 
 		return nil, err
 	}
 	at, err := r.repo.Snapshot(ctx, ref)
-	return &lineage.Place{Repo: r.repo, Ref: cmp.Or(at.Branch, ref), Snapshot: at}, err
+	return &lineage.Place{Repo: r.repo, Ref: cmp.Or(at.Branch, strings.TrimSuffix(ref, "@")), Snapshot: at}, err
 }
 
 // Lineage returns what a path comes from and what comes from it, each to a depth.
@@ -44,7 +46,7 @@ func (r *Reader) Lineage(ctx context.Context, ref, path string, up, down int) (*
 	return g, nil
 }
 
-// Dependents returns what was made directly from any version of a path, or for none from the repository.
+// Dependents returns what was made from any version of a path, or for none from the repository, and from that.
 func (r *Reader) Dependents(ctx context.Context, path string) (*wire.Lineage, error) {
 	if err := r.mayList(ctx, ""); err != nil {
 		return nil, err
@@ -58,13 +60,7 @@ func (r *Reader) Steps(ctx context.Context, ref, path string) ([]wire.StepState,
 	if err != nil {
 		return nil, err
 	}
-	all, err := r.session.lineage(ctx).States(ctx, p, path)
-	for i := range all {
-		if s := &all[i].Step; equal(s.Seal, r.seal(s)) {
-			all[i].Author, all[i].Yours = s.Author, s.Author == r.session.User
-		}
-	}
-	return all, err
+	return r.session.lineage(ctx).States(ctx, p, path)
 }
 
 // Metrics visits the parameters and metrics of the steps that make something at a path: those of a ref, or of all its history.

@@ -8,8 +8,6 @@ import (
 	"maps"
 	"slices"
 
-	"varve.example/varve/internal/auth"
-	"varve.example/varve/internal/codec"
 	"varve.example/varve/internal/fault"
 	"varve.example/varve/internal/lineage"
 	"varve.example/varve/internal/policy"
@@ -21,17 +19,6 @@ import (
 
 // Each step of a pipeline is a draft on one base, and sees the drafts of those that it needs. So steps
 // go side by side, leave nothing behind if one fails, and land as one commit like any other drafts.
-
-const commandSeal auth.Purpose = "command"
-
-// seal returns the proof that a step's author has written its command for this repository or a relative. Anyone who may write a record can name any author.
-func (r *Reader) seal(s *wire.Step) string {
-	var w codec.Writer
-	w.Token(r.repo.Store().ID())
-	w.Text(s.Author)
-	w.Raw(lineage.Recipe(s))
-	return r.session.c.Users.Seal(commandSeal, w)
-}
 
 func (w *Writer) stepping(branch string, targets ...string) *intent {
 	return w.onBranch("draft", policy.CreateCommit, branch, targets...).needing(policy.ListObjects, w.arn())
@@ -74,6 +61,9 @@ func (w *Writer) Step(ctx context.Context, branch string, r wire.StepRequest, st
 	} else if s.Step.Job != "" {
 		return out, fault.New(fault.Invalid, "%s is made by the job %s, which Varve cannot run", s.Step.Name(), s.Step.Job)
 	}
+	if s.Step.Author = s.reader.AuthorOf(w.repo, &s.Step); s.Own {
+		s.Step.Author = w.session.User
+	}
 	if s.Step.How() == wire.ByCommand {
 		if err := s.findInputs(ctx); err != nil {
 			return out, err
@@ -86,7 +76,11 @@ func (w *Writer) Step(ctx context.Context, branch string, r wire.StepRequest, st
 		if out.Inputs, out.Fresh = s.Step.Inputs, fresh && !r.Again; out.Fresh {
 			out.Step = last.Step
 		}
-		err = s.reader.Admit(ctx, s.at, s.Step)
+		var unmade string
+		if unmade, err = s.reader.Unmade(ctx, s.at, &s.Step); unmade != "" {
+			out.Warnings = []string{"this replaces committed files that no step has made, such as " + unmade}
+		}
+		err = cmp.Or(s.reader.Admit(ctx, s.at, s.Step), err)
 	case s.Step.How() == wire.ByCommand:
 		return perform(ctx, i, s.record)
 	case fresh && !r.Again:
@@ -127,19 +121,20 @@ func (s *stepRun) findInputs(ctx context.Context) (err error) {
 			p, err = s.reader.Open(ctx, name, given.Ref)
 		}
 		var in wire.Input
-		if p != nil && p != s.at && s.Draft != "" && err == nil {
-			fixed := p.Branch == ""
-			if p, err = s.reader.Open(ctx, name, given.Commit); p != nil {
-				in, err = lineage.Version(ctx, p, given.Path, "")
-				in.Ref, in.Fixed = given.Ref, fixed
+		if p != nil && err == nil {
+			if s.Draft != "" && !given.IsOwn() {
+				p, err = lineage.AsOf(ctx, p, given.Commit)
 			}
-		} else if p != nil && err == nil {
-			in, err = lineage.Version(ctx, p, given.Path, "")
+			if err == nil {
+				in, err = lineage.Version(ctx, p, given.Path, "")
+			}
 		}
 		if in.Partial = given.Partial; in.Files == 0 || err != nil {
 			return cmp.Or(err, fault.New(fault.NotFound, "the input %s is missing", lineage.Origin(s.at, given).From(wire.Dataset{Repository: s.w.Name, Ref: s.at.Ref})))
 		}
-		s.Step.Inputs[n] = lineage.SeenFrom(in, s.w.Name, s.at.Ref)
+		if s.Step.Inputs[n] = lineage.SeenFrom(in, s.w.Name, s.at.Ref); !given.IsOwn() { // the command reads it by its URI, on whatever branch
+			s.Step.Inputs[n].Ref = given.Ref
+		}
 	}
 	return nil
 }
@@ -149,20 +144,19 @@ func (s *stepRun) record(ctx context.Context) (out wire.StepResult, _ error) {
 	if err != nil {
 		return out, err
 	}
-	if s.Own {
-		s.Step.Author = s.w.session.User
-		s.Step.Seal = s.w.seal(&s.Step)
-	}
 	return s.enter(ctx, s.w.repo.TreeOf(made), made, nil, nil)
 }
 
 func (s *stepRun) derive(ctx context.Context) (out wire.StepResult, _ error) {
-	if err := s.reader.MayOverwrite(ctx, s.at, s.Step); err != nil && !s.Again {
-		return out, err
+	if unmade, err := s.reader.Unmade(ctx, s.at, &s.Step); err != nil || unmade != "" && !s.Again {
+		return out, cmp.Or(err, fault.New(fault.Conflict, "%s exists already, and no step has made it; add --force to replace it", unmade))
 	}
 	d := query.Derivation{SQL: s.Step.SQL, Output: s.Step.Name(), At: s.at, Head: s.base}
 	err := s.w.session.c.SQL.Derive(ctx, sqlCaller{s: s.w.session, force: true}, d, func(ctx context.Context, made query.Derived) (err error) {
-		s.Step = wire.Step{SQL: s.Step.SQL, Table: s.Step.Table, Params: s.Step.Params, Outputs: s.Step.Outputs, Inputs: made.Inputs}
+		if err := lineage.MustReadTheSame(s.at, &s.Step, made.Inputs); err != nil && !s.Own {
+			return err
+		}
+		s.Step = wire.Step{Author: s.Step.Author, SQL: s.Step.SQL, Table: s.Step.Table, Params: s.Step.Params, Outputs: s.Step.Outputs, Inputs: made.Inputs}
 		out, err = s.enter(ctx, made.Tree(), s.at.Head, made.View, made.Declarations)
 		return err
 	})
@@ -233,7 +227,7 @@ func (r *Reader) Replay(ctx context.Context, ref string, asked wire.ReplayReques
 		return out, nil
 	}
 	started()
-	d := query.Derivation{SQL: past.Step.SQL, Output: past.Step.Name(), At: past.Own, Head: past.Own.Head, Others: past.Others}
+	d := query.Derivation{SQL: past.Step.SQL, Output: past.Step.Name(), At: past.Own, Head: past.Head, Others: past.Others}
 	err = r.session.c.SQL.Derive(ctx, sqlCaller{s: r.session, force: true}, d, func(ctx context.Context, made query.Derived) (err error) {
 		if out.Made, _, err = lineage.Measure(ctx, made.Tree(), past.Step.Name(), ""); err != nil || !asked.Keep {
 			return err

@@ -42,6 +42,7 @@ type Step struct {
 	Inputs  []Input           `json:"inputs,omitempty" yaml:"inputs,omitempty"`
 	Copy    CopyPart          `json:"copy,omitzero" yaml:"copy,omitempty" doc:"The working copy that the command ran in."`
 	Code    map[string]string `json:"code,omitempty" yaml:"code,omitempty" doc:"The SHA-256 of each input that the repository does not keep, by its path from dir."`
+	Scripts map[string]string `json:"scripts,omitempty" yaml:"scripts,omitempty" doc:"The id of the contents that each script among its inputs had when its author last ran it."`
 	Outputs []Output          `json:"outputs" yaml:"outputs"`
 
 	MetricsFile string         `json:"metrics_file,omitempty" yaml:"metrics_file,omitempty"`
@@ -55,7 +56,7 @@ type Step struct {
 	User   string    `json:"user,omitempty" yaml:"user,omitempty" doc:"Who ran it."`
 	Time   time.Time `json:"time,omitzero" yaml:"time,omitempty"`
 	Sum    string    `json:"recipe_id,omitempty" yaml:"recipe_id,omitempty" doc:"Tells whether the recipe has been edited since."`
-	Author string    `json:"author,omitempty" yaml:"author,omitempty" doc:"Who wrote the command."`
+	Author string    `json:"author,omitempty" yaml:"author,omitempty" doc:"Who wrote the command or the query."`
 	Seal   string    `json:"seal,omitempty" yaml:"seal,omitempty" doc:"The server's proof of that."`
 }
 
@@ -162,14 +163,16 @@ func (t *Measuring) Contents() Contents {
 
 // StepState is a recorded step, and how it stands at a ref. Varve's own.
 type StepState struct {
-	Path    string   `json:"path" doc:"Its first output."`
-	Stale   bool     `json:"stale"`
-	Reasons []string `json:"reasons,omitempty"`
-	Missing []string `json:"missing,omitempty" doc:"Its inputs that are gone, and that no step makes."`
-	Needs   []string `json:"needs,omitempty" doc:"The steps whose outputs it reads, which come earlier."`
-	Author  string   `json:"author,omitempty" doc:"Who has written its command, if the seal proves that."`
-	Yours   bool     `json:"yours,omitempty" doc:"That is the caller."`
-	Step    Step     `json:"step"`
+	Path           string   `json:"path" doc:"Its first output."`
+	Stale          bool     `json:"stale"`
+	Reasons        []string `json:"reasons,omitempty"`
+	Missing        []string `json:"missing,omitempty" doc:"Its inputs that are gone, and that no step makes."`
+	Needs          []string `json:"needs,omitempty" doc:"The steps whose outputs it reads, which come earlier."`
+	Author         string   `json:"author,omitempty" doc:"Who has written it, if the seal proves that."`
+	Yours          bool     `json:"yours,omitempty" doc:"That is the caller, and it has no foreign scripts."`
+	ForeignScripts []string `json:"foreign_scripts,omitempty" doc:"Those that someone other than the caller has changed since its author ran them."`
+	Withheld       bool     `json:"withheld,omitempty" doc:"It names something that the caller may not read, so its step has only its name."`
+	Step           Step     `json:"step"`
 }
 
 // Steps is some of those.
@@ -189,18 +192,19 @@ type StepRequest struct {
 	After []string `json:"after,omitempty" doc:"Drafts on the base, whose changes the step sees."`
 	Draft string   `json:"draft,omitempty" doc:"One with a command's outputs. Without it, only say whether the command must run."`
 	Again bool     `json:"again,omitempty" doc:"Do it even if nothing has changed."`
-	Own   bool     `json:"own,omitempty" doc:"The caller has written the command, and does not just repeat a record's."`
+	Own   bool     `json:"own,omitempty" doc:"The caller has written the step or vouches for it, and does not just repeat a record's."`
 	Step  Step     `json:"step"`
 	Force
 }
 
 // StepResult answers that.
 type StepResult struct {
-	Fresh  bool     `json:"fresh" doc:"Nothing has changed since it was last done."`
-	Draft  string   `json:"draft,omitempty" doc:"It has the outputs, the record, and the inputs that differ from the base."`
-	Step   Step     `json:"step" doc:"As it is recorded."`
-	Inputs []Input  `json:"inputs,omitempty" doc:"For a command that is yet to run, the versions that it is to read."`
-	Taken  []string `json:"taken,omitempty" doc:"The inputs that differ from the base."`
+	Fresh    bool     `json:"fresh" doc:"Nothing has changed since it was last done."`
+	Draft    string   `json:"draft,omitempty" doc:"It has the outputs, the record, and the inputs that differ from the base."`
+	Step     Step     `json:"step" doc:"As it is recorded."`
+	Inputs   []Input  `json:"inputs,omitempty" doc:"For a command that is yet to run, the versions that it is to read."`
+	Warnings []string `json:"warnings,omitempty"`
+	Taken    []string `json:"taken,omitempty" doc:"The inputs that differ from the base."`
 }
 
 // ReplayRequest asks for a recorded step to be done again on the inputs that it had. Varve's own.

@@ -44,8 +44,8 @@ type Copy struct {
 	Client   *client.Client
 	Cache    *sharedcache.Cache
 	Progress Progress
-	// Interrupted has the paths of what a killed command had left, which Open has moved to FailedFolder.
-	Interrupted []string
+	// Saved has what has gone to SavedFolder: in Open, what a killed command had left.
+	Saved []Saved
 
 	root   *os.Root
 	folder *os.File // the same

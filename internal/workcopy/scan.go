@@ -31,6 +31,7 @@ type scanner struct {
 	ignorings
 	loaded func() error
 	known  *index
+	all    bool // what has a reserved name counts too
 	group  errgroup.Group
 }
 
@@ -49,7 +50,7 @@ func (c *Copy) scan(ctx context.Context, loaded func() error) (top []found, err 
 
 // scanAt is scan for one file or folder, which counts even if it is ignored.
 func (c *Copy) scanAt(ctx context.Context, path string, known []entry, ignore bool) (top []found, err error) {
-	s := &scanner{Copy: c, loaded: func() error { return nil }, known: &index{entries: known}}
+	s := &scanner{Copy: c, loaded: func() error { return nil }, known: &index{entries: known}, all: !ignore}
 	stat, err := c.stat(path)
 	switch {
 	case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ENOTDIR):
@@ -83,7 +84,7 @@ func (s *scanner) list(ctx context.Context, folder string, ignored bool, into *[
 		if name.IsDir() {
 			f.path, f.Mode = f.path+"/", fs.ModeDir
 		}
-		if f.ignored = ignored || s.ignore(f.path); !isReserved(name.Name()) && (!f.ignored || s.tracks(f)) {
+		if f.ignored = ignored || s.ignore(f.path); (s.all || !isReserved(name.Name())) && (!f.ignored || s.tracks(f)) {
 			all = append(all, f)
 		}
 	}

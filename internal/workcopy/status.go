@@ -48,7 +48,7 @@ func (c *Copy) status(ctx context.Context, loaded func() error) (s Status, _ err
 	return c.compare(ctx, top, c.index.entries)
 }
 
-// statusAt is how a file or a folder stands against some entries. With ignore, what is ignored inside it is left out.
+// statusAt is how a file or a folder stands against some entries. With ignore, what is ignored or reserved inside it is left out.
 func (c *Copy) statusAt(ctx context.Context, path string, entries []entry, ignore bool) (Status, error) {
 	top, err := c.scanAt(ctx, path, entries, ignore)
 	if err != nil {

@@ -173,7 +173,7 @@ func (t *Trial) lend(ctx context.Context, path string, from client.URI, entries 
 		}
 		p.steps = append(p.steps, &step{path: entries[i].path, now: &entries[i]})
 	}
-	if err := t.setAside(&slot{Path: path, lent: true}); err != nil {
+	if err := t.setAside(&slot{Path: path, lent: true, loan: entries}); err != nil {
 		return err
 	}
 	err := p.fetch(ctx, p.steps)
@@ -198,18 +198,17 @@ func (t *Trial) vacate(ctx context.Context, out wire.Output) error {
 	return err
 }
 
-// Keep makes the outputs the copy's own, once they are in a commit, and brings it to that. It returns
-// the paths of those that have replaced uncommitted work, which is now in ReplacedFolder.
-func (t *Trial) Keep(ctx context.Context, commit string) (replaced []string, out Outcome, err error) {
+// Keep makes the outputs the copy's own, once they are in a commit, and brings it to that. It saves the uncommitted work that they have replaced.
+func (t *Trial) Keep(ctx context.Context, commit string) (_ Outcome, err error) {
 	c := t.c
 	for _, s := range slices.Backward(t.slots) {
 		if s.lent && err == nil {
-			_, err = c.putBack(s, false)
+			err = c.takeBack(ctx, s)
 		}
 	}
 	for _, s := range t.slots {
 		if s.dirty && err == nil {
-			replaced, err = append(replaced, s.Path), c.shelve(s.was(), ReplacedFolder, s.Path)
+			err = c.save(s.was(), s.Path)
 		}
 	}
 	const trash = tempFolder + "/aside"
@@ -217,24 +216,25 @@ func (t *Trial) Keep(ctx context.Context, commit string) (replaced []string, out
 		err = cmp.Or(c.root.RemoveAll(trash), c.root.Rename(asideFolder, trash))
 	}
 	if t.slots = nil; err != nil {
-		return replaced, out, err
+		return Outcome{}, err
 	}
 	to := t.kept.pin
 	c.index, c.trying, to.Commit = t.kept, false, commit
-	out, err = c.Bring(ctx, to, Refuse)
-	return replaced, out, err
+	return c.Bring(ctx, to, Refuse)
 }
 
-// Undo puts all back as it was. With save, it returns the paths of the outputs that are now in FailedFolder.
-func (t *Trial) Undo(save bool) (failed []string, _ error) {
+// Undo puts all back as it was. With save, it saves the outputs too.
+func (t *Trial) Undo(ctx context.Context, save bool) (err error) {
 	for _, s := range slices.Backward(t.slots) {
-		saved, err := t.c.putBack(s, save && !s.lent)
+		if s.lent {
+			err = t.c.takeBack(ctx, s)
+		} else {
+			err = t.c.putBack(s, save)
+		}
 		if err != nil {
-			return failed, err
-		} else if saved {
-			failed = append(failed, s.Path)
+			return err
 		}
 	}
 	t.slots, t.c.trying = nil, false
-	return failed, t.c.root.RemoveAll(asideFolder)
+	return t.c.root.RemoveAll(asideFolder)
 }

@@ -31,7 +31,7 @@ def test_a_run_appears_in_lineage(lake, transport):
     client, bucket = client_of(lake.server, **transport), f"s3://{lake.name}"
     lake.s3.put_object(Bucket=lake.name, Key="main/raw/orders.csv", Body=b"id\n1\n")
     read = lake.json("commit", "/main", "-m", "Raw")["id"]
-    code = source_code_location_job.SourceCodeLocationJobFacet(type="git", url="https://example.com/e", version="abc123")
+    code = source_code_location_job.SourceCodeLocationJobFacet(type="git", url="https://example.com", version="abc123")
     job = Job("etl", "clean", facets={"sql": sql_job.SQLJobFacet(query="SELECT 1"), "sourceCodeLocation": code})
     day = execution_parameters_run.ExecutionParameter(key="day", value="2026-03-01")
     facets = {"executionParameters": execution_parameters_run.ExecutionParametersRunFacet(parameters=[day])}
@@ -57,7 +57,7 @@ def test_a_run_appears_in_lineage(lake, transport):
 
     lake.s3.put_object(Bucket=lake.name, Key="main/raw/late.csv", Body=b"id\n2\n")
     assert lake.varve("stale", "/main").stdout == "clean/  raw/ has changed\n"
-    assert "only the job etl/clean can make it" in lake.varve("repro", "/main").stderr
+    assert "only the job etl/clean can make it" in lake.varve("repro", "/main", status=1).stderr
 
 
 def test_a_wrong_key_is_an_error(lake):
