@@ -14,7 +14,7 @@ MINIO := $(TOOLS)/minio/bin/minio
 AZURITE := $(TOOLS)/azurite-$(AZURITE_VERSION)/node_modules/.bin/azurite-blob
 FAKE_GCS := $(TOOLS)/fake-gcs-server-$(FAKE_GCS_VERSION)/fake-gcs-server
 # The packages that run goroutines of their own, or are tested from several.
-CONCURRENT := $(addprefix ./internal/,api auth bucket/... client dvc export filecache flaky gc hook httpio kv/... lake lfs mount mysql repo s3 search server sharedcache store transfer workcopy worker)
+CONCURRENT := $(addprefix ./internal/,api auth bucket/... client dvc export filecache flaky gc hook httpio kv/... lake lfs mount mysql pipeline repo s3 search server sharedcache store transfer workcopy worker)
 WITH_TOOLS := PATH="$(TOOLS)/venv/bin:$(TOOLS)/conda/bin:$$PATH"
 
 .PHONY: build test race lint test-all emulators postgres fuzz bench bench-gc bench-tables bench-sql bench-search bench-copies bench-cloud clean

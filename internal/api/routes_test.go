@@ -98,11 +98,12 @@ func TestEveryRouteIsGuarded(t *testing.T) {
 		if denied := nobody.do(401, request, body); !isHead {
 			denied.has("insufficient permissions: user nobody")
 		}
-		if r.ID == "replayStep" { // a read, of a step that is not there
+		switch {
+		case r.ID == "replayStep": // a read, of a step that is not there
 			viewer.do(404, request, body)
-		} else if !isHead && !strings.HasPrefix(request, "GET ") && !slices.Contains(postedReads, r.ID) || slices.Contains(beyondViewers, r.ID) {
+		case !isHead && !strings.HasPrefix(request, "GET ") && !slices.Contains(postedReads, r.ID) || slices.Contains(beyondViewers, r.ID):
 			viewer.do(401, request, body).has("insufficient permissions: user viewer")
-		} else if r.ID != "importStatus" {
+		case r.ID != "importStatus":
 			viewer.do(200, request, body)
 		}
 	}

@@ -103,7 +103,7 @@ func (at *site) local(path string) (string, error) {
 
 // run runs a step's command on some versions of its inputs, and returns the copy's paths of its outputs.
 func (r *Runner) run(ctx context.Context, at *site, s *wire.Step, inputs []wire.Input) (paths []string, err error) {
-	env, remote := os.Environ(), 0
+	env, remote := append(os.Environ(), "PWD="+at.dir), 0
 	for _, name := range slices.Sorted(maps.Keys(s.Params)) {
 		env = append(env, ParamVariable(name)+"="+s.Params[name])
 	}
@@ -145,14 +145,14 @@ func (r *Runner) execute(ctx context.Context, command []string, dir string, env 
 		return err
 	}
 	cmd := exec.CommandContext(ctx, command[0], command[1:]...)
-	cmd.Dir, cmd.Env, cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = dir, append(env, "PWD="+dir), r.Stdin, r.Stdout, r.Stderr, patience
+	cmd.Dir, cmd.Env, cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = dir, env, r.Stdin, r.Stdout, r.Stderr, patience
 	sweep := supervise(cmd, r.Stdin == nil)
 	err := cmd.Run()
 	if err != nil {
 		sweep() // or its children would write to the outputs once those are put back
 	}
 	if exit, is := errors.AsType[*exec.ExitError](err); is && ctx.Err() == nil {
-		return fmt.Errorf("the command has failed with %s", exit)
+		return fmt.Errorf("the command has failed with %w", exit)
 	}
 	return cmp.Or(ctx.Err(), err)
 }

@@ -79,9 +79,9 @@ func (d *desk) local() []workcopy.Change {
 	return check.Value(d.Copy.Status(d.Context()))(d).Changes
 }
 
-func (d *desk) derive(path, sql string) Built {
+func (d *desk) derive(path, sql string) {
 	d.Helper()
-	return check.Value(d.Derive(d.Context(), path, sql, d.local(), wire.Note{}))(d)
+	check.Value(d.Derive(d.Context(), path, sql, d.local(), wire.Note{}))(d)
 }
 
 func (d *desk) shell(script, output string, inputs ...string) {

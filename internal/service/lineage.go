@@ -82,7 +82,8 @@ func (r *Reader) Metrics(ctx context.Context, ref, path string, history bool, vi
 func (w *Writer) NoteCopies(ctx context.Context, branch string, copies []wire.Copied) error {
 	i := w.intent("note-sources", branch).needing(policy.ListObjects, w.arn())
 	for _, c := range copies {
-		i.needing(policy.WriteObject, policy.Object(w.Name, c.Path)).event.Targets = append(i.event.Targets, c.Path)
+		i.needing(policy.WriteObject, policy.Object(w.Name, c.Path))
+		i.event.Targets = append(i.event.Targets, c.Path)
 	}
 	if err := i.check(ctx); err != nil { // the copies are in the audit log already
 		return err
