@@ -149,6 +149,23 @@ func (a *app) printHit(h wire.Hit) {
 	if refs := slices.Concat(someRefs("on", h.Branches, h.BranchCount), someRefs("tagged", h.Tags, h.TagCount)); len(refs) > 0 {
 		a.line(indent+"%s", strings.Join(refs, "; "))
 	}
+	if h.RelativeCount > 0 {
+		a.line(indent+"also in %s", relativesOf(h))
+	}
+}
+
+func relativesOf(h wire.Hit) string {
+	names := make([]string, len(h.Relatives))
+	for i, r := range h.Relatives {
+		if names[i] = quote(r.Repository); r.Deleted {
+			names[i] += " (deleted there)"
+		}
+	}
+	all := strings.Join(names, ", ")
+	if h.RelativeCount > len(names) {
+		all += fmt.Sprintf(" and %d more", h.RelativeCount-len(names))
+	}
+	return all
 }
 
 func someRefs(label string, names []string, total int) []string {

@@ -126,9 +126,13 @@ func (s *search) searchRefs(f *family, m *member) {
 		if score > 0 && number != 0 {
 			c = s.commit(f.area, number)
 		}
+		key := hitKey{family: f, kind: k, name: name, of: number}
+		if number == 0 {
+			key.own = m
+		}
 		if score > 0 && s.passes(c.author, c.time) {
 			s.offered++
-			s.best.offer(&hit{rank: rank{score + bonus, c.time.UnixMicro(), m.place, s.offered}, hitKey: hitKey{m, k, name, 0}, fields: fields, commit: number})
+			s.best.offer(&hit{rank: rank{score + bonus, c.time.UnixMicro(), m.place, s.offered}, hitKey: key, in: m, fields: fields, commit: number})
 		}
 	}
 	offer(repoName, "", []string{m.Repo.Name}, 0, repoBonus)

@@ -26,18 +26,21 @@ func (r rank) compare(other rank) int {
 	return cmp.Compare(r.serial, other.serial)
 }
 
-// hitKey is equal for the docs that make one hit.
+// hitKey is equal for the docs that make one hit. Relatives have one between them, but for what is each one's own.
 type hitKey struct {
-	in   *member
-	kind kind
-	name string // a path, an author or a ref
-	// of is the commit of a message or of its metadata.
+	family *family
+	own    *member
+	kind   kind
+	name   string // a path, an author or a ref
+	// of is the commit of a message, of its metadata or of a ref.
 	of int
 }
 
 type hit struct {
 	rank
 	hitKey
+	// in is the first of the family that may show the best doc.
+	in     *member
 	fields []string
 	// isSifted means that those are just the ones to show.
 	isSifted bool

@@ -34,8 +34,11 @@ func (s *Scope) shows(k kind) bool {
 	return s.Paths
 }
 
-// readsAll reports whether they may see what is in a file or a table.
-func (s *Scope) readsAll(path string, sources []string) bool {
+// sees reports whether they may see a doc. That of a path may tell what is in the file, or in a table's sources.
+func (s *Scope) sees(k kind, path string, sources []string) bool {
+	if !s.shows(k) || !k.hasPath() || k == filePath {
+		return s.shows(k)
+	}
 	return s.Reads(path) && !slices.ContainsFunc(sources, func(source string) bool { return source != path && !s.Reads(source) })
 }
 

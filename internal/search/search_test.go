@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"compress/gzip"
 	"context"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -143,7 +144,7 @@ func TestForksShareAnIndexAndNothingElse(t *testing.T) {
 	f.save("", "data-shared.csv=id\n1\n")
 	f.finds("data", "path lake/data-shared.csv")
 	events, fork := f.rows(eventRow), f.fork("copy")
-	f.finds("data", "path lake/data-shared.csv", "path copy/data-shared.csv")
+	check.Equal(t, kin(f.search("data")), []string{"path lake/data-shared.csv [{copy false}] 1"})
 	check.Equal(t, f.rows(eventRow), events)
 
 	later := f.save("", "data-later=x", "data-shared.csv")
@@ -161,6 +162,44 @@ func TestForksShareAnIndexAndNothingElse(t *testing.T) {
 	f.create("lake").finds("data")
 	check.Equal(t, f.rows(commitRow)+f.rows(stateRow), 2)
 	check.Equal(t, f.rows(pageRow), 0)
+}
+
+// kin returns each hit with its relatives, and their count.
+func kin(hits []wire.Hit) []string {
+	lines := brief(hits)
+	for i, h := range hits {
+		lines[i] += fmt.Sprint(" ", h.Relatives, " ", h.RelativeCount)
+	}
+	return lines
+}
+
+func TestRelativesHaveOneHitBetweenThem(t *testing.T) {
+	f := setup(t)
+	f.write("main", repo.Note{Committer: "wage.clerk", Message: "Load wages"}, "wages.csv=id,wage\n1,2\n")
+	check.Value(f.CreateTag(ctx, "wage-day", "main"))(t)
+	one, two := f.fork("one"), f.fork("two")
+	one.save("", "wages.csv")
+	two.save("", "wage-own=x")
+	f.save("", "wage-later=x", "wages.csv=id,wage\n1,3\n")
+	both, gone := " [{one false} {two false}] 2", " [{one true} {two false}] 2"
+	check.Equal(t, kin(f.search("wage")), []string{
+		"column lake/wages.csv wage" + gone, "path lake/wage-later [] 0", "path two/wage-own [] 0", "tag lake/ wage-day" + both,
+		"author lake/ wage.clerk" + both, "commit lake/ Load wages" + both, "path lake/wages.csv" + gone,
+	})
+
+	// Each repository counts only for what the caller may see of it.
+	scopes := f.scopes()
+	scopes[0].Reads, scopes[1].Tags, scopes[2].Commits, scopes[2].Paths = func(string) bool { return false }, false, false, false
+	check.Equal(t, kin(f.searchIn(scopes, Query{Text: "wage"}).Hits), []string{
+		"column one/wages.csv wage [] 0", "path lake/wage-later [] 0", "tag lake/ wage-day [{two false}] 1",
+		"author lake/ wage.clerk [{one false}] 1", "commit lake/ Load wages [{one false}] 1", "path lake/wages.csv [{one true}] 1",
+	})
+
+	for _, name := range numbered("more%d", maxRelatives) {
+		f.fork(name)
+	}
+	h := f.search("wages.csv")[0]
+	check.Equal(t, []int{len(h.Relatives), h.RelativeCount}, []int{maxRelatives, maxRelatives + 2})
 }
 
 func TestAMigratedIdShowsNothingOfARelative(t *testing.T) {

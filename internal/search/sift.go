@@ -193,31 +193,28 @@ func (v *sieve) load(r *run, i int) (d doc) {
 	return d
 }
 
-// try offers a doc for each repository that may show it.
+// try offers a doc for the first repository that may show it.
 func (v *sieve) try(r *run, i int) {
-	d, score := v.load(r, i), -1
+	d := v.load(r, i)
 	if !v.wants(d.kind) || d.isRepeat && !v.isFiltered() {
 		return
 	}
-	for _, m := range v.members {
-		if !m.reach.has(r.commit) || !m.shows(d.kind) || d.kind.hasPath() && d.kind != filePath && !m.readsAll(d.path, d.sources) {
-			continue
-		}
-		if score < 0 {
-			score = v.score(&d)
-		}
-		if score == 0 {
-			return
-		}
-		key := hitKey{in: m, kind: d.kind, name: d.path}
-		if d.kind == author {
-			key.name = r.author
-		} else if !d.kind.hasPath() {
-			key.of = r.commit
-		}
-		h := &hit{rank: v.rankOf(score, r, m, i), hitKey: key, fields: d.fields, commit: r.commit}
-		if v.best.offer(h) && d.kind != author && len(v.page[i%pageDocs]) > maxHeldDoc {
-			h.fields, h.isSifted = v.words.matching(d.fields), true
-		}
+	first := slices.IndexFunc(v.members, func(m *member) bool { return m.reach.has(r.commit) && m.sees(d.kind, d.path, d.sources) })
+	if first < 0 {
+		return
+	}
+	m, score := v.members[first], v.score(&d)
+	if score == 0 {
+		return
+	}
+	key := hitKey{family: v.family, kind: d.kind, name: d.path}
+	if d.kind == author { // so that their commits to a fork are not lost behind later ones to its origin
+		key.name, key.own = r.author, m
+	} else if !d.kind.hasPath() {
+		key.of = r.commit
+	}
+	h := &hit{rank: v.rankOf(score, r, m, i), hitKey: key, in: m, fields: d.fields, commit: r.commit}
+	if v.best.offer(h) && d.kind != author && len(v.page[i%pageDocs]) > maxHeldDoc {
+		h.fields, h.isSifted = v.words.matching(d.fields), true
 	}
 }

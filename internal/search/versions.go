@@ -7,15 +7,16 @@ import (
 )
 
 const (
-	// maxShownRefs is how many branches a hit names, and how many tags, and maxHistory how many commits.
-	maxShownRefs, maxHistory = 10, 10
+	// maxShownRefs is how many branches a hit names, and how many tags, maxHistory how many commits,
+	// and maxRelatives how many other repositories.
+	maxShownRefs, maxHistory, maxRelatives = 10, 10, 10
 	// traced is how many hits one pass over the commits follows: each has a bit.
 	traced = 64
 )
 
 // present says of some hits where they live.
 func (s *search) present(hits []*hit) []wire.Hit {
-	out, toTrace := make([]wire.Hit, len(hits)), map[*member][]tracked{}
+	out, toTrace := make([]wire.Hit, len(hits)), map[*family][]tracked{}
 	for i, h := range hits {
 		out[i] = wire.Hit{Kind: h.kind.String(), Repository: h.in.Repo.Name, Score: h.score}
 		switch {
@@ -30,13 +31,19 @@ func (s *search) present(hits []*hit) []wire.Hit {
 		if h.kind.hasPath() {
 			out[i].Path = h.name
 		}
-		if h.kind.hasPath() || h.of != 0 {
-			toTrace[h.in] = append(toTrace[h.in], tracked{h, &out[i]})
+		if h.kind.hasPath() || h.kind == message || h.kind == commitMetadata {
+			toTrace[h.family] = append(toTrace[h.family], tracked{h, &out[i]})
+			continue
+		}
+		for _, m := range h.family.members {
+			if m.hasToo(h) {
+				tracked{h, &out[i]}.addRelative(m)
+			}
 		}
 	}
-	for m, all := range toTrace {
+	for f, all := range toTrace {
 		for some := range slices.Chunk(all, traced) {
-			s.trace(m, some)
+			s.traceFamily(f, some)
 		}
 	}
 	return out
@@ -56,41 +63,96 @@ type tracked struct {
 	out *wire.Hit
 }
 
+// sign is an event of a hit, or the commit that it is.
+type sign struct {
+	commit        int
+	has, isMerged bool
+	sources       []string
+}
+
+func (s *search) signs(h *hit) (all []sign) {
+	if !h.kind.hasPath() {
+		return []sign{{commit: h.commit, has: true}}
+	}
+	a := h.family.area
+	if h.kind == columns {
+		a = a.in(contents)
+	}
+	s.eachEvent(a, h.kind, h.name, func(commit int, e event) bool {
+		has := e.isThere && (h.kind == filePath || s.score(&doc{kind: h.kind, fields: e.fields}) > 0)
+		all = append(all, sign{commit, has, e.isMerged, e.sources})
+		return true
+	})
+	return all
+}
+
 // turn is the hits that a commit is known to have, or to lack. Those that are merged are so by another parent's doing.
 type turn struct{ has, lacks, merged uint64 }
 
-// turns returns them by the commit, and the hits that are commits themselves.
-func (s *search) turns(m *member, hits []tracked) (turns map[int]turn, ofCommits uint64) {
+// turns returns those that a repository may show by the commit, and the hits that any of its commits has.
+func (m *member) turns(hits []tracked, signs [][]sign) (turns map[int]turn, found uint64) {
 	turns = map[int]turn{}
 	for i, h := range hits {
-		bit, a := uint64(1)<<i, areaOf(m.Repo)
-		if !h.kind.hasPath() {
-			t := turns[h.commit]
-			t.has |= bit
-			turns[h.commit], ofCommits = t, ofCommits|bit
-			continue
-		}
-		if h.kind == columns {
-			a = a.in(contents)
-		}
-		s.eachEvent(a, h.kind, h.name, func(commit int, e event) bool {
-			if !m.reach.has(commit) || e.sources != nil && !m.readsAll(h.name, e.sources) {
-				return true
+		bit := uint64(1) << i
+		for _, sign := range signs[i] {
+			if !m.reach.has(sign.commit) || !m.sees(h.kind, h.name, sign.sources) {
+				continue
 			}
-			t := turns[commit]
-			if e.isThere && (h.kind == filePath || s.score(&doc{kind: h.kind, fields: e.fields}) > 0) {
-				t.has |= bit
+			t := turns[sign.commit]
+			if sign.has {
+				t.has, found = t.has|bit, found|bit
 			} else {
 				t.lacks |= bit
 			}
-			if e.isMerged {
+			if sign.isMerged {
 				t.merged |= bit
 			}
-			turns[commit] = t
-			return true
-		})
+			turns[sign.commit] = t
+		}
 	}
-	return turns, ofCommits
+	return turns, found
+}
+
+// traceFamily follows some hits through the repositories that show them, and through the relatives that they name.
+func (s *search) traceFamily(f *family, hits []tracked) {
+	signs := make([][]sign, len(hits))
+	for i, h := range hits {
+		signs[i] = s.signs(h.hit)
+	}
+	for _, m := range f.members {
+		turns, found := m.turns(hits, signs)
+		wanted := uint64(0)
+		for i, h := range hits {
+			if h.in == m || found>>i&1 != 0 && h.addRelative(m) && h.kind.hasPath() {
+				wanted |= 1 << i
+			}
+		}
+		if wanted != 0 {
+			s.trace(m, hits, turns, wanted)
+		}
+	}
+}
+
+// addRelative counts one, and reports whether there is room to name it.
+func (h tracked) addRelative(m *member) bool {
+	if h.out.RelativeCount++; h.out.RelativeCount > maxRelatives {
+		return false
+	}
+	h.out.Relatives = append(h.out.Relatives, wire.Relative{Repository: m.Repo.Name})
+	return true
+}
+
+// hasToo reports whether a repository may show the same ref, or the same commit of an author, as a hit.
+func (m *member) hasToo(h *hit) bool {
+	switch {
+	case m == h.in || !m.shows(h.kind):
+		return false
+	case h.kind == branchName:
+		return slices.Contains(m.branches, head{h.name, h.commit})
+	case h.kind == tagName:
+		return slices.Contains(m.tags, head{h.name, h.commit})
+	}
+	return h.kind == author && m.reach.has(h.commit)
 }
 
 // move is a commit that has added or removed a hit.
@@ -100,9 +162,14 @@ type move struct {
 }
 
 // trace works out for each commit which of some hits it has, from those of its parents. So it reads no tree,
-// however many branches and tags there are.
-func (s *search) trace(m *member, hits []tracked) {
-	turns, ofCommits := s.turns(m, hits)
+// however many branches and tags there are. It fills in those that are wanted.
+func (s *search) trace(m *member, hits []tracked, turns map[int]turn, wanted uint64) {
+	ofCommits := uint64(0)
+	for i, h := range hits {
+		if !h.kind.hasPath() {
+			ofCommits |= 1 << i
+		}
+	}
 	base, top := m.reach.top(), m.reach.top()
 	for commit := range turns {
 		base = min(base, commit)
@@ -130,8 +197,15 @@ func (s *search) trace(m *member, hits []tracked) {
 		}
 	}
 	for i, h := range hits {
+		if wanted>>i&1 == 0 {
+			continue
+		}
 		has := func(commit int) bool { return at(commit)>>i&1 != 0 }
 		branches, count := having(m.branches, m.Repo.DefaultBranch, has)
+		if h.in != m {
+			h.out.Relatives[len(h.out.Relatives)-1].Deleted = count == 0
+			continue
+		}
 		if h.out.Deleted = count == 0 && h.kind.hasPath(); m.Branches {
 			h.out.Branches, h.out.BranchCount = branches, count
 		}

@@ -48,6 +48,15 @@ type Hit struct {
 	BranchCount int      `json:"branch_count,omitempty"`
 	Tags        []string `json:"tags,omitempty" doc:"The first 10 that have it."`
 	TagCount    int      `json:"tag_count,omitempty"`
+	// Forks and their origin have one hit between them. The fields above are those of Repository.
+	Relatives     []Relative `json:"relatives,omitempty" doc:"The first 10 other repositories, of a fork and its origin, that have or had it too."`
+	RelativeCount int        `json:"relative_count,omitempty"`
+}
+
+// Relative is another repository that has a Hit.
+type Relative struct {
+	Repository string `json:"repository"`
+	Deleted    bool   `json:"deleted,omitempty" doc:"None of its branches has it now."`
 }
 
 // What a Version did to a hit.
