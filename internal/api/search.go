@@ -13,7 +13,7 @@ import (
 )
 
 func (a *api) searchRoutes() {
-	route(a, op{"GET", wire.SearchPath, "search", "Search names, paths, columns, messages and metadata over all history", 200}, searchAll)
+	route(a, op{"GET", wire.SearchPath, "search", "Search names, paths, tables, columns, messages and metadata over all history", 200}, searchAll)
 	route(a, op{"POST", wire.RebuildPath, "rebuildSearch", "Discard this server's search index, and start on a new one", 202}, rebuildSearch)
 	reads(a, op{"GET", refPath + "/objects/similar", "listSimilar", "List the files that share content with an object", 200}, listSimilar)
 }
@@ -22,7 +22,7 @@ type searchInput struct {
 	Paged
 	Text         string    `query:"q" required:"true" doc:"Words that must all match."`
 	Repositories []string  `query:"repository,explode" maxItems:"1000"`
-	Kinds        []string  `query:"kind,explode" maxItems:"100" enum:"repository,path,column,commit,author,branch,tag,metadata"`
+	Kinds        []string  `query:"kind,explode" maxItems:"100" enum:"repository,path,table,column,commit,author,branch,tag,metadata"`
 	Author       string    `query:"author" doc:"A committer's name, or the part of it before an @, in any case."`
 	Since        time.Time `query:"since"`
 	Until        time.Time `query:"until"`

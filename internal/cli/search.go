@@ -20,8 +20,8 @@ func (a *app) searchCommand() *cobra.Command {
 	var q client.SearchQuery
 	cmd := &cobra.Command{
 		Use:   "search QUERY...",
-		Short: "Find repositories, paths, columns, commits and metadata in all history",
-		Long: `Find repositories, paths, table columns, commit messages, authors, branches, tags and
+		Short: "Find repositories, paths, tables, columns, commits and metadata in all history",
+		Long: `Find repositories, paths, tables, columns, commit messages, authors, branches, tags and
 metadata in all history, the best first, and say in which versions each lives.
 
 Every word must match: as a word, its start or a part of it, whatever its case and

@@ -153,7 +153,8 @@ func (x reading) addColumns(c *commit, files []*file) (written map[string]bool) 
 		if !e.isThere && strings.HasSuffix(at, "/") { // which says nothing of its other files
 			continue
 		}
-		if x.setColumns(c, at, *e); !e.isMerged {
+		if x.setColumns(c, at, *e); !e.isMerged && e.isThere {
+			x.docs.add(c, doc{kind: tablePath, path: at})
 			x.docs.add(c, doc{kind: columns, path: at, fields: e.fields, sources: e.sources})
 		}
 	}

@@ -17,6 +17,7 @@ const (
 	filePath
 	fileMetadata
 	columns
+	tablePath
 	docKinds // counts those above
 
 	repoName
@@ -33,6 +34,8 @@ func (k kind) String() string {
 		return wire.HitAuthor
 	case filePath:
 		return wire.HitPath
+	case tablePath:
+		return wire.HitTable
 	case columns:
 		return wire.HitColumn
 	case repoName:
@@ -46,7 +49,10 @@ func (k kind) String() string {
 }
 
 // hasPath reports whether such a hit is of a file or a table, which comes and goes.
-func (k kind) hasPath() bool { return k == filePath || k == fileMetadata || k == columns }
+func (k kind) hasPath() bool { return k.isPath() || k == fileMetadata || k == columns }
+
+// isPath reports whether such a hit is found by its path, and has no fields.
+func (k kind) isPath() bool { return k == filePath || k == tablePath }
 
 // doc is something that one commit has brought, or touched.
 type doc struct {
@@ -77,7 +83,7 @@ func readDoc(r *codec.Reader) doc {
 
 // spell makes t the text by which the doc is found.
 func (d *doc) spell(t *text) {
-	if t.reset(); d.kind == filePath {
+	if t.reset(); d.kind.isPath() {
 		t.addPath(d.path)
 	} else {
 		t.addFields(d.fields...)

@@ -14,7 +14,7 @@ import (
 )
 
 // layout is raised whenever a row, or the way in which a text or a file is taken apart, changes.
-const layout = "2"
+const layout = "3"
 
 // edition is an index from when it is opened until it is closed. A purge, damage and a rebuild each
 // end one, so nothing that it remembers or has under way outlasts those.

@@ -83,7 +83,7 @@ func (x *Index) Search(ctx context.Context, scopes []Scope, q Query) (found Foun
 	// A filter by author would tell who committed what.
 	scopes = slices.DeleteFunc(inOrder(scopes), func(s Scope) bool { return q.Author != "" && !s.Commits })
 	lanes := []lane{names}
-	if q.wants(columns) {
+	if q.wants(columns) || q.wants(tablePath) {
 		lanes = append(lanes, contents)
 	}
 	end := q.Skip + min(q.Limit, maxHits-q.Skip)

@@ -273,6 +273,27 @@ func TestColumnsOfEveryKindOfTable(t *testing.T) {
 	}
 }
 
+func TestATableRanksAboveItsFilesAndVarvesOwnComeLast(t *testing.T) {
+	f := setup(t)
+	f.save("load", "prices/part-0.csv=id\n1\n", "old/prices.csv=id\n1\n", "caprices=x")
+	check.Value(f.CreateTag(ctx, "v1", "main"))(t)
+	f.save("declare", "_varve/tables/prices.yaml=path: prices\n", "_varve/lineage/prices/x.yaml=x", "prices/part-1.csv=id\n2\n")
+	for range 2 { // without postings, and then with them
+		f.finds("prices", "table lake/prices/", "path lake/old/prices.csv", "path lake/prices/part-1.csv", "path lake/prices/part-0.csv",
+			"path lake/caprices", "path lake/_varve/tables/prices.yaml", "path lake/_varve/lineage/prices/x.yaml")
+		f.save("", numbered("pad/%dk.csv=id\n1\n", looseDocs)...)
+	}
+	tables := f.search("prices", wire.HitTable)
+	check.Equal(t, brief(tables), []string{"table lake/prices/", "table lake/old/prices.csv"})
+	check.Equal(t, life(tables[0]), "added by load; [main] [v1] false")
+	f.save("drop", "prices/part-0.csv", "prices/part-1.csv")
+	check.Equal(t, life(f.search("prices")[0]), "added by load, removed by drop; [] [v1] true")
+
+	scopes := f.scopes()
+	scopes[0].Reads = func(string) bool { return false }
+	check.Equal(t, len(f.searchIn(scopes, Query{Text: "prices", Kinds: []string{wire.HitTable}}).Hits), 0)
+}
+
 func TestPagesGoThroughALargeCommitInOrder(t *testing.T) {
 	f := setup(t)
 	f.save("", numbered("logs/%05d=x", maxHits+500)...)

@@ -107,7 +107,7 @@ func (p *appender) isFull() bool { return p.docs == segmentDocs || p.bytes >= se
 
 // add leaves out a doc that has nothing to be found by.
 func (p *appender) add(c *commit, d doc) {
-	if d.kind != filePath && len(d.fields) == 0 {
+	if !d.kind.isPath() && len(d.fields) == 0 {
 		return
 	}
 	if p.isFull() {

@@ -13,6 +13,8 @@ const (
 	maxRemembered = 1 << 20
 	// maxHeldDoc is the most bytes of a doc whose hit holds more than it shows.
 	maxHeldDoc = 2 << 10
+	// ownPenalty is the highest score that a path can have. It puts the files that describe data below all else.
+	ownPenalty = maxTerms*nameWord + wholeUnit
 )
 
 // search is one that is under way. It reads a doc only if the postings leave it a chance to be among the
@@ -199,6 +201,9 @@ func (v *sieve) try(r *run, i int) {
 	if !v.wants(d.kind) || d.isRepeat && !v.isFiltered() {
 		return
 	}
+	if d.kind == tablePath && !strings.HasSuffix(d.path, "/") && v.wants(filePath) { // its file is a hit already
+		return
+	}
 	first := slices.IndexFunc(v.members, func(m *member) bool { return m.reach.has(r.commit) && m.sees(d.kind, d.path, d.sources) })
 	if first < 0 {
 		return
@@ -206,6 +211,9 @@ func (v *sieve) try(r *run, i int) {
 	m, score := v.members[first], v.score(&d)
 	if score == 0 {
 		return
+	}
+	if strings.HasPrefix(d.path, ownFolder) {
+		score -= ownPenalty
 	}
 	key := hitKey{family: v.family, kind: d.kind, name: d.path}
 	if d.kind == author { // so that their commits to a fork are not lost behind later ones to its origin

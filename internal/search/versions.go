@@ -74,12 +74,15 @@ func (s *search) signs(h *hit) (all []sign) {
 	if !h.kind.hasPath() {
 		return []sign{{commit: h.commit, has: true}}
 	}
-	a := h.family.area
-	if h.kind == columns {
-		a = a.in(contents)
+	a, k := h.family.area, h.kind
+	if k == columns || k == tablePath { // a table is there while it has columns
+		a, k = a.in(contents), columns
 	}
-	s.eachEvent(a, h.kind, h.name, func(commit int, e event) bool {
-		has := e.isThere && (h.kind == filePath || s.score(&doc{kind: h.kind, fields: e.fields}) > 0)
+	s.eachEvent(a, k, h.name, func(commit int, e event) bool {
+		has := e.isThere && (h.kind.isPath() || s.score(&doc{kind: h.kind, fields: e.fields}) > 0)
+		if h.kind == tablePath {
+			e.sources = nil
+		}
 		all = append(all, sign{commit, has, e.isMerged, e.sources})
 		return true
 	})

@@ -12,6 +12,7 @@ const (
 const (
 	HitRepository = "repository"
 	HitPath       = "path"
+	HitTable      = "table"
 	HitColumn     = "column"
 	HitCommit     = "commit"
 	HitAuthor     = "author"
@@ -22,7 +23,7 @@ const (
 
 // HitKinds returns them all.
 func HitKinds() []string {
-	return []string{HitRepository, HitPath, HitColumn, HitCommit, HitAuthor, HitBranch, HitTag, HitMetadata}
+	return []string{HitRepository, HitPath, HitTable, HitColumn, HitCommit, HitAuthor, HitBranch, HitTag, HitMetadata}
 }
 
 // Hits is one page of what a search has found, the best first.
@@ -34,13 +35,13 @@ type Hits struct {
 
 // Hit is something that a search has found.
 type Hit struct {
-	Kind       string   `json:"kind" enum:"repository,path,column,commit,author,branch,tag,metadata"`
+	Kind       string   `json:"kind" enum:"repository,path,table,column,commit,author,branch,tag,metadata"`
 	Repository string   `json:"repository"`
-	Path       string   `json:"path,omitempty" doc:"The object. For the columns of a table of many files it is their folder, and ends in a slash."`
+	Path       string   `json:"path,omitempty" doc:"The object. For a table of many files, and its columns, it is their folder, and ends in a slash."`
 	Matches    []string `json:"matches,omitempty" doc:"What matched, other than the path: a name, columns, lines of a message, or key=value. 10 at most."`
 	Score      int      `json:"score"`
 	// Version is left out for a repository.
-	Version *Version  `json:"version,omitempty" doc:"The newest commit that brought it in. For columns, and with a filter, the newest that touched it."`
+	Version *Version  `json:"version,omitempty" doc:"The newest commit that brought it in. For a table or columns, and with a filter, the newest that touched it."`
 	History []Version `json:"history,omitempty" doc:"The newest 10 commits that added or removed it, oldest first."`
 	Deleted bool      `json:"deleted,omitempty" doc:"No branch has it now."`
 	// The lists have the default branch first, and then go by name.
