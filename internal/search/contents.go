@@ -77,13 +77,13 @@ func (x reading) take(c *commit, changes []change) error {
 				before = x.view(x.commit(x.area, c.parents[0]))
 			}
 			s, err := before.Subject(x.ctx, repo.Object{Path: change.Path, Entry: change.Left})
-			if err != nil && !x.givesUp(err) {
+			if err != nil && !x.givesUp(err, false) {
 				return err
 			}
 			emptied = append(emptied, s.Table)
 		case change.Left == nil || identity(change.Left) != identity(change.Right):
 			s, err := now.Subject(x.ctx, repo.Object{Path: change.Path, Entry: change.Right})
-			if err != nil && !x.givesUp(err) {
+			if err != nil && !x.givesUp(err, false) {
 				return err
 			}
 			f := x.e.fileOf(x.r, s, !seen[s.Table])
@@ -103,7 +103,7 @@ func (x reading) take(c *commit, changes []change) error {
 		if at == "" || written[at] {
 			continue
 		}
-		if remains, err := x.hasTable(now, at); err != nil && !x.givesUp(err) {
+		if remains, err := x.hasTable(now, at); err != nil && !x.givesUp(err, false) {
 			return err
 		} else if !remains {
 			x.setColumns(c, at, event{isMerged: x.isMergedAway(changes, at)})

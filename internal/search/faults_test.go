@@ -15,8 +15,12 @@ import (
 	"varve.example/varve/internal/bucket"
 	"varve.example/varve/internal/bucket/disk"
 	"varve.example/varve/internal/check"
+	"varve.example/varve/internal/digest"
 	"varve.example/varve/internal/fault"
+	"varve.example/varve/internal/gc"
+	"varve.example/varve/internal/kv/pebblekv"
 	"varve.example/varve/internal/lake"
+	"varve.example/varve/internal/localfs"
 	"varve.example/varve/internal/repo"
 	"varve.example/varve/internal/source"
 	"varve.example/varve/internal/store"
@@ -49,6 +53,51 @@ func TestAnOutageDelaysColumnsButNotPaths(t *testing.T) {
 	check.Equal(t, check.Value(f.index.Search(ctx, f.scopes(), Query{Text: "city"}))(t).Indexing, true)
 	b.isAway.Store(false)
 	f.finds("city", "path lake/city.csv", "column lake/city.csv city")
+}
+
+// byHand opens an index that is closed, and has it look at the refs. It takes no step by itself.
+func (f fixture) byHand(use func(*edition, *failures)) {
+	dir := f.index.dir
+	db := check.Value(pebblekv.Open(vfs.Default, dir, quiet))(f)
+	e := newEdition(f.index, db, localfs.NewGuard(vfs.Default, dir, 0))
+	defer func() { check.OK(f, e.close()) }()
+	e.catalog = f.lake.Catalog
+	past := &failures{edition: e, of: map[digest.Token]failure{}}
+	e.look(nil, past)
+	use(e, past)
+}
+
+func TestALongOutageLosesNoFile(t *testing.T) {
+	t.Parallel()
+	b := &fickle{Bucket: check.Value(disk.Open(vfs.NewMem(), "store"))(t), refused: make(chan bool, 1000)}
+	f := open(t, Settings{}, lake.Config{Homes: store.Homes{Own: b}})
+	f.index.Close()
+	f.save("", "a.csv="+header+people(0, 20_000))
+	b.isAway.Store(true)
+	f.byHand(func(e *edition, past *failures) {
+		past.of[f.Store().ID()] = failure{attempts: maxAttempts}
+		e.stepEach(contents, past, e.takeContents)
+	})
+	check.Equal(t, len(b.refused) > 0, true)
+	b.isAway.Store(false)
+	f.index.Start(f.lake.Catalog)
+	f.finds("city", "column lake/a.csv city")
+}
+
+func TestCommitsThatAreCollectedBeforeTheirTurnHoldUpNoOther(t *testing.T) {
+	f := setup(t)
+	f.index.Close()
+	check.Value(f.CreateBranch(ctx, "brief", "main", false))(t)
+	f.write("brief", repo.Note{}, append(numbered("trial/%d=x", 5000), "trial.csv="+header+people(0, 20_000))...)
+	f.write("brief", repo.Note{}, "trial.csv")
+	f.byHand(func(*edition, *failures) {})
+	check.OK(t, f.DeleteBranch(ctx, "brief"))
+	for range 3 {
+		check.Value(f.lake.Collector.Collect(ctx, gc.Options{Grace: new(time.Duration(0))}))(t)
+	}
+	f.save("", "trial-two.csv=trial\n1\n")
+	f.index.Start(f.lake.Catalog)
+	f.finds("trial", "column lake/trial-two.csv trial", "path lake/trial-two.csv")
 }
 
 func TestImportedFilesAreReadUnlessTheyAreGone(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/binary"
 	"fmt"
+	"log/slog"
 	"slices"
 	"strings"
 
@@ -128,10 +129,16 @@ func (e *edition) parse(ctx context.Context, r *repo.Repo, some []table.Subject)
 	return files, why, nil
 }
 
-// givesUp reports whether a file that has failed so is to be left out.
-func (x reading) givesUp(err error) bool {
-	mayPass := slices.Contains([]fault.Kind{fault.Internal, fault.Misconfigured, fault.NoSpace, fault.Unavailable}, fault.KindOf(err))
-	return x.ctx.Err() == nil && (!mayPass || x.attempts >= maxAttempts)
+// givesUp reports whether a file that has failed so is to be left out. The server's own bucket and disk
+// are waited for however long it takes: they fail for every file alike, so going on would only lose more.
+func (x reading) givesUp(err error, isImported bool) bool {
+	switch kind := fault.KindOf(err); {
+	case x.ctx.Err() != nil, kind == fault.NoSpace, kind == fault.Unavailable && !isImported:
+		return false
+	case kind == fault.Internal, kind == fault.Misconfigured, kind == fault.Unavailable:
+		return x.attempts >= maxAttempts
+	}
+	return true
 }
 
 // summarize gives files their sketches, from the index if their bytes have been seen before.
@@ -157,8 +164,12 @@ func (x reading) summarize(files []*file) error {
 			w.Uint(int64(f.summary.rows))
 			x.note(x.key(summaryRow, f.key[:]), w)
 			x.note(x.key(setsRow, f.key[:]), slices.Concat(f.sets.rows.Encode(), f.pairs.Encode(), f.chunks.Encode()))
-		case x.givesUp(why[i]):
-			x.e.log.Debug("search leaves out a file's contents", "repository", x.r.Name, "error", why[i])
+		case x.givesUp(why[i], f.Object.IsImported()):
+			level := slog.LevelDebug // as every file that has expired comes here
+			if x.attempts >= maxAttempts {
+				level = slog.LevelWarn
+			}
+			x.e.log.Log(x.ctx, level, "search leaves out a file's contents", "repository", x.r.Name, "error", why[i])
 			f.key, f.summary, f.sets = sketchKey{}, summary{}, sets{}
 		default:
 			err = why[i]
