@@ -67,20 +67,12 @@ func (x reading) view(c commit) *table.View {
 func (x reading) take(c *commit, changes []change) error {
 	var files []*file
 	var emptied []string
-	var before *table.View
 	now, seen := x.view(*c), map[string]bool{}
 	for _, change := range changes {
 		switch {
 		case strings.HasPrefix(change.Path, ownFolder):
 		case change.Right == nil:
-			if before == nil {
-				before = x.view(x.commit(x.area, c.parents[0]))
-			}
-			s, err := before.Subject(x.ctx, repo.Object{Path: change.Path, Entry: change.Left})
-			if err != nil && !x.givesUp(err, false) {
-				return err
-			}
-			emptied = append(emptied, s.Table)
+			emptied = appendHolders(emptied, change.Path)
 		case change.Left == nil || identity(change.Left) != identity(change.Right):
 			s, err := now.Subject(x.ctx, repo.Object{Path: change.Path, Entry: change.Right})
 			if err != nil && !x.givesUp(err, false) {
@@ -88,7 +80,9 @@ func (x reading) take(c *commit, changes []change) error {
 			}
 			f := x.e.fileOf(x.r, s, !seen[s.Table])
 			f.isMerged, seen[s.Table] = change.isMerged, seen[s.Table] || f.isParsed
-			files = append(files, f)
+			if files = append(files, f); change.Left != nil && s.Table != change.Path {
+				emptied = append(emptied, change.Path) // which may have been a table by itself
+			}
 		}
 	}
 	if err := x.summarize(files); err != nil {
@@ -100,7 +94,7 @@ func (x reading) take(c *commit, changes []change) error {
 	written := x.addColumns(c, files)
 	slices.Sort(emptied)
 	for _, at := range slices.Compact(emptied) {
-		if at == "" || written[at] {
+		if _, wasTable := x.lastColumns(at); written[at] || !wasTable {
 			continue
 		}
 		if remains, err := x.hasTable(now, at); err != nil && !x.givesUp(err, false) {
@@ -110,6 +104,17 @@ func (x reading) take(c *commit, changes []change) error {
 		}
 	}
 	return nil
+}
+
+// appendHolders appends the tables that a file may have been of: itself, and each folder above it.
+// Today's declarations cannot tell, as they may not be those that it was written under.
+func appendHolders(to []string, path string) []string {
+	for i := range len(path) {
+		if path[i] == '/' {
+			to = append(to, path[:i+1])
+		}
+	}
+	return append(to, path)
 }
 
 func (x reading) isMergedAway(changes []change, at string) bool {
@@ -176,23 +181,28 @@ func (e *event) widen(columns []string, sources ...string) {
 	}
 }
 
-// setColumns adds an event, unless the last one is known to hold at the commit and says the same.
-func (x reading) setColumns(c *commit, at string, e event) {
-	last, has := x.latest[at]
-	if !has {
+// lastColumns returns a table's event of the highest commit, on whichever branch.
+func (x reading) lastColumns(at string) (last dated, has bool) {
+	if last, has = x.latest[at]; !has {
 		x.eachEvent(x.area, columns, at, func(commit int, e event) bool {
 			last, has = dated{e, commit}, true
 			return false
 		})
 	}
-	switch {
+	return last, has
+}
+
+// setColumns adds an event, unless the last one is known to hold at the commit and says the same.
+// Its sources are part of that, since they decide who may see it.
+func (x reading) setColumns(c *commit, at string, e event) {
+	switch last, has := x.lastColumns(at); {
 	case !has && !e.isThere:
 		return
 	case !has:
 	case last.commit == c.number: // from an earlier step
 		e.widen(last.fields, last.sources...)
 		e.isMerged = e.isMerged && last.isMerged
-	case slices.Equal(last.fields, e.fields) && x.commit(x.area, last.commit).chain == c.chain:
+	case slices.Equal(last.fields, e.fields) && slices.Equal(last.sources, e.sources) && x.commit(x.area, last.commit).chain == c.chain:
 		return
 	}
 	x.latest[at] = dated{e, c.number}

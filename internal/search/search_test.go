@@ -294,6 +294,29 @@ func TestATableRanksAboveItsFilesAndVarvesOwnComeLast(t *testing.T) {
 	check.Equal(t, len(f.searchIn(scopes, Query{Text: "prices", Kinds: []string{wire.HitTable}}).Hits), 0)
 }
 
+func TestATablesHistoryIsThatOfTheFilesThatMayBeRead(t *testing.T) {
+	f := setup(t)
+	f.save("europe", "pay/zone%3Deu/part-0.csv=id,wage\n1,2\n")
+	f.save("america", "pay/zone%3Dus/part-0.csv=id,wage\n3,4\n")
+	check.Value(f.CreateTag(ctx, "v1", "main"))(t)
+	f.save("more", "pay/zone%3Dus/part-1.csv=id,wage\n5,6\n")
+	f.lives("wage", "added by europe; [main] [v1] false")
+	scopes := f.scopes()
+	scopes[0].Reads = func(path string) bool { return !strings.HasPrefix(path, "pay/zone=eu/") }
+	check.Equal(t, life(f.searchIn(scopes, Query{Text: "wage"}).Hits[0]), "added by america; [main] [v1] false")
+}
+
+func TestColumnsGoWithTheirFilesWhateverWasDeclaredMeanwhile(t *testing.T) {
+	f := setup(t)
+	f.save("load", "a/one.csv=alpha\n1\n", "a/two.csv=beta\n1\n", "b/deep/one.csv=gamma\n1\n", "_varve/tables/b.yaml=path: b\n")
+	f.save("declare", "_varve/tables/a.yaml=path: a\n", "_varve/tables/b.yaml")
+	f.save("drop", "a/one.csv", "a/two.csv=delta\n1\n", "b/deep/one.csv")
+	for _, column := range []string{"alpha", "beta", "gamma"} {
+		f.lives(column, "added by load, removed by drop; [] [] true")
+	}
+	f.finds("delta", "column lake/a/ delta")
+}
+
 func TestPagesGoThroughALargeCommitInOrder(t *testing.T) {
 	f := setup(t)
 	f.save("", numbered("logs/%05d=x", maxHits+500)...)

@@ -92,18 +92,22 @@ func (s *search) signs(h *hit) (all []sign) {
 // turn is the hits that a commit is known to have, or to lack. Those that are merged are so by another parent's doing.
 type turn struct{ has, lacks, merged uint64 }
 
-// turns returns those that a repository may show by the commit, and the hits that any of its commits has.
-func (m *member) turns(hits []tracked, signs [][]sign) (turns map[int]turn, found uint64) {
-	turns = map[int]turn{}
+func (m *member) knows(h *hit, s sign) bool {
+	return m.reach.has(s.commit) && m.sees(h.kind, h.name, s.sources)
+}
+
+// turns returns those of the wanted hits that a repository may show, by the commit.
+func (m *member) turns(hits []tracked, signs [][]sign, wanted uint64) map[int]turn {
+	turns := map[int]turn{}
 	for i, h := range hits {
 		bit := uint64(1) << i
 		for _, sign := range signs[i] {
-			if !m.reach.has(sign.commit) || !m.sees(h.kind, h.name, sign.sources) {
+			if wanted&bit == 0 || !m.knows(h.hit, sign) {
 				continue
 			}
 			t := turns[sign.commit]
 			if sign.has {
-				t.has, found = t.has|bit, found|bit
+				t.has |= bit
 			} else {
 				t.lacks |= bit
 			}
@@ -113,7 +117,7 @@ func (m *member) turns(hits []tracked, signs [][]sign) (turns map[int]turn, foun
 			turns[sign.commit] = t
 		}
 	}
-	return turns, found
+	return turns
 }
 
 // traceFamily follows some hits through the repositories that show them, and through the relatives that they name.
@@ -123,15 +127,15 @@ func (s *search) traceFamily(f *family, hits []tracked) {
 		signs[i] = s.signs(h.hit)
 	}
 	for _, m := range f.members {
-		turns, found := m.turns(hits, signs)
 		wanted := uint64(0)
 		for i, h := range hits {
-			if h.in == m || found>>i&1 != 0 && h.addRelative(m) && h.kind.hasPath() {
+			hasHad := func(s sign) bool { return s.has && m.knows(h.hit, s) }
+			if h.in == m || slices.ContainsFunc(signs[i], hasHad) && h.addRelative(m) && h.kind.hasPath() {
 				wanted |= 1 << i
 			}
 		}
 		if wanted != 0 {
-			s.trace(m, hits, turns, wanted)
+			s.trace(m, hits, m.turns(hits, signs, wanted), wanted)
 		}
 	}
 }
