@@ -187,7 +187,7 @@ func (b *build) all(ctx context.Context, plan []wire.StepState, note wire.Note) 
 				return err
 			}
 			if results[i], err = b.do(running, wire.StepRequest{Base: b.base, After: after, Again: b.Force || b.isTouched(&s.Step, b.local), Own: b.own || s.Author == "", Step: s.Step}); err != nil {
-				return fmt.Errorf("make %s: %w; nothing was committed", s.Path, err) // and no other starts in its slot
+				return fmt.Errorf("nothing was committed, as %s could not be made: %w", s.Path, err) // and no other starts in its slot
 			}
 			slots.Release(1)
 			close(ended[i])

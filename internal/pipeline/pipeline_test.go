@@ -215,7 +215,7 @@ func TestAFailureEndsTheOtherCommandsAndTheirChildren(t *testing.T) {
 	d.write("in", "2")
 	before := d.head()
 	_, err := d.repro()
-	check.Equal(t, fmt.Sprint(err), "make a: the command has failed with exit status 1; nothing was committed")
+	check.Equal(t, fmt.Sprint(err), "nothing was committed, as a could not be made: the command has failed with exit status 1")
 	check.Equal(t, []any{d.head(), d.read("a"), d.read("b"), d.read("in"), len(d.local())}, []any{before, "1\n", "1", "2", 1})
 }
 
