@@ -278,7 +278,10 @@ func TestTheStoreIsTheOriginsToCollectAndPurge(t *testing.T) {
 
 	// A fork of a fork stays under the first, and the last one left is its owner's.
 	c.do(201, "POST "+fork+"/forks", `{"name": "grandchild"}`)
+	c.do(201, "POST "+lake+"/forks", `{"name": "sibling"}`)
 	c.do(204, "DELETE "+lake, "")
+	ana.do(401, "POST "+fork+"/gc", dryRun).lacks("sibling")
+	c.do(204, "DELETE /repositories/sibling", "")
 	ana.do(200, "POST "+fork+"/purge", `{"path": "own", "all_copies": true}`)
 	c.do(410, "GET /repositories/grandchild/refs/main/objects?path=own", "")
 }

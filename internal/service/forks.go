@@ -179,6 +179,9 @@ func (w *Writer) governing(ctx context.Context, i *intent, needs func(repository
 		eldest[elder.Name] = true
 		for _, n := range needs(elder.Name) {
 			if lack := w.session.decide(ctx, n, ""); lack != nil {
+				if !w.session.identity.Rules.Mentions("", policy.Repository(elder.Name)) { // so they must not learn its name
+					lack = denied(w.session.User, n.action, "another repository")
+				}
 				return nil, i.refuse(ctx, fmt.Errorf("%w, whose store the fork %s shares", lack, w.Name))
 			}
 		}
