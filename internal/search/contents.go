@@ -2,6 +2,7 @@ package search
 
 import (
 	"cmp"
+	"iter"
 	"slices"
 	"strings"
 
@@ -17,7 +18,9 @@ const (
 	maxSources = 8
 	// maxLeftovers is how many other files are passed over to learn whether a folder still has a table.
 	maxLeftovers = 100
-	ownFolder    = "_varve/"
+	// maxUndone is how many writes to a table are looked back over for columns whose files are still there.
+	maxUndone = 100
+	ownFolder = "_varve/"
 )
 
 // reading is a step of the lane of contents.
@@ -25,7 +28,7 @@ type reading struct {
 	*step
 	e *edition
 	// latest has the step's own events of columns, by table.
-	latest map[string]dated
+	latest map[string][]dated
 }
 
 type dated struct {
@@ -42,7 +45,7 @@ func (e *edition) takeContents(s *step) error {
 		}
 		s.put(s.key(erasureRow), last)
 	}
-	room, x := int64(stepReading), reading{s, e, map[string]dated{}}
+	room, x := int64(stepReading), reading{s, e, map[string][]dated{}}
 	for room > 0 && s.done < s.last && s.size < stepBytes {
 		c, changes, err := e.advance(s, room, func(c repo.Change) int64 {
 			weight := fileReading + cmp.Or(c.Right, &repo.Entry{}).Size
@@ -97,9 +100,14 @@ func (x reading) take(c *commit, changes []change) error {
 		if _, wasTable := x.lastColumns(at); written[at] || !wasTable {
 			continue
 		}
-		if remains, err := x.hasTable(now, at); err != nil && !x.givesUp(err, false) {
+		remains, err := x.hasTable(now, at)
+		if remains {
+			err = x.restoreColumns(c, at, x.isMergedAway(changes, at))
+		}
+		if err != nil && !x.givesUp(err, false) {
 			return err
-		} else if !remains {
+		}
+		if !remains {
 			x.setColumns(c, at, event{isMerged: x.isMergedAway(changes, at)})
 		}
 	}
@@ -181,15 +189,52 @@ func (e *event) widen(columns []string, sources ...string) {
 	}
 }
 
-// lastColumns returns a table's event of the highest commit, on whichever branch.
-func (x reading) lastColumns(at string) (last dated, has bool) {
-	if last, has = x.latest[at]; !has {
-		x.eachEvent(x.area, columns, at, func(commit int, e event) bool {
-			last, has = dated{e, commit}, true
-			return false
-		})
+// pastColumns yields a table's events on all branches, the highest commit first.
+func (x reading) pastColumns(at string) iter.Seq[dated] {
+	return func(yield func(dated) bool) {
+		for _, d := range slices.Backward(x.latest[at]) {
+			if !yield(d) {
+				return
+			}
+		}
+		x.eachEvent(x.area, columns, at, func(commit int, e event) bool { return yield(dated{e, commit}) })
 	}
-	return last, has
+}
+
+func (x reading) lastColumns(at string) (dated, bool) {
+	for last := range x.pastColumns(at) {
+		return last, true
+	}
+	return dated{}, false
+}
+
+// restoreColumns gives a table that has lost the files that its columns came from those that it had before.
+func (x reading) restoreColumns(c *commit, at string, isMerged bool) error {
+	line, passed := *c, 0
+	for past := range x.pastColumns(at) {
+		if line = x.descend(x.area, line, past.commit); past.commit > line.number || x.commit(x.area, past.commit).chain != line.chain {
+			continue
+		}
+		if !past.isThere || passed == maxUndone {
+			break
+		}
+		stands := true
+		for _, source := range past.sources {
+			e, err := x.tree(*c).Get(x.ctx, source)
+			if err != nil {
+				return err
+			}
+			stands = stands && e != nil
+		}
+		if stands {
+			if past.isMerged = isMerged; passed > 0 {
+				x.setColumns(c, at, past.event)
+			}
+			break
+		}
+		passed++
+	}
+	return nil
 }
 
 // setColumns adds an event, unless the last one is known to hold at the commit and says the same.
@@ -205,6 +250,6 @@ func (x reading) setColumns(c *commit, at string, e event) {
 	case slices.Equal(last.fields, e.fields) && slices.Equal(last.sources, e.sources) && x.commit(x.area, last.commit).chain == c.chain:
 		return
 	}
-	x.latest[at] = dated{e, c.number}
+	x.latest[at] = append(x.latest[at], dated{e, c.number})
 	x.putEvent(x.area, columns, at, c.number, e)
 }

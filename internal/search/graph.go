@@ -63,6 +63,18 @@ func (t *tx) addCommit(a area, c *commit) {
 	t.putNumber(a.key(countRow), c.number)
 }
 
+// descend goes down the first parents of c, a chain at a time, until it is on one that starts no higher than n.
+func (t *tx) descend(a area, c commit, n int) commit {
+	for c.chain > n && t.err == nil {
+		first := t.commit(a, c.chain)
+		if len(first.parents) == 0 {
+			break
+		}
+		c = t.commit(a, first.parents[0])
+	}
+	return c
+}
+
 func readParents(r *codec.Reader, n int, to []int) []int {
 	for range r.Count() {
 		if parent := n - int(r.Uint()); 0 < parent && parent < n {

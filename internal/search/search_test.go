@@ -317,6 +317,25 @@ func TestColumnsGoWithTheirFilesWhateverWasDeclaredMeanwhile(t *testing.T) {
 	f.finds("delta", "column lake/a/ delta")
 }
 
+func TestTakingBackAFileRestoresItsTablesColumns(t *testing.T) {
+	f := setup(t)
+	f.save("load", "t/part-0.csv=id\n1\n")
+	f.save("grow", "t/part-1.csv=id,plain\n1,2\n")
+	check.Value(f.CreateBranch(ctx, "dev", "main", false))(t)
+	f.write("dev", repo.Note{Message: "side"}, "t/part-1.csv=id,aside\n1,2\n")
+	f.lives("aside", "added by side; [dev] [] false")
+	f.save("slip", "t/part-2.csv=id,extra\n1,2\n")
+	f.save("trim", "t/part-0.csv")
+	f.lives("extra", "added by slip; [main] [] false")
+	f.save("undo", "t/part-2.csv")
+	for range 2 { // a commit at a time, and then all in one step
+		f.lives("extra", "added by slip, removed by undo; [] [] true")
+		f.lives("plain", "added by grow, removed by side, removed by slip, added by undo; [main] [] false")
+		f.lives("aside", "added by side; [dev] [] false")
+		check.OK(t, f.index.Rebuild())
+	}
+}
+
 func TestPagesGoThroughALargeCommitInOrder(t *testing.T) {
 	f := setup(t)
 	f.save("", numbered("logs/%05d=x", maxHits+500)...)
