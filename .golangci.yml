@@ -32,7 +32,7 @@ linters:
       rules:
         foundations:
           list-mode: lax
-          files: ["**/internal/fault/**", "**/internal/digest/**", "**/internal/codec/**", "**/internal/lru/**", "**/internal/localfs/**", "**/internal/chunker/**", "**/internal/usertime/**", "**/internal/wire/**", "**/internal/call/**", "**/internal/policy/**", "**/internal/sample/**", "**/internal/retry/**", "**/internal/loop/**", "**/internal/sqltext/**", "**/internal/retention/**", "**/internal/glob/**", "**/internal/osfile/**", "**/internal/yamlfile/**", "!$test"]
+          files: ["**/internal/fault/**", "**/internal/digest/**", "**/internal/codec/**", "**/internal/lru/**", "**/internal/localfs/**", "**/internal/chunker/**", "**/internal/usertime/**", "**/internal/wire/**", "**/internal/call/**", "**/internal/policy/**", "**/internal/sample/**", "**/internal/retry/**", "**/internal/loop/**", "**/internal/sqltext/**", "**/internal/retention/**", "**/internal/glob/**", "**/internal/osfile/**", "**/internal/yamlfile/**", "**/internal/xlsx/**", "!$test"]
           allow:
             - varve.example/varve/internal/codec
             - varve.example/varve/internal/fault
