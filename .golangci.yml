@@ -212,6 +212,19 @@ linters:
           deny:
             - pkg: varve.example/varve
               desc: it is not below the joins layer
+        charts:
+          list-mode: lax
+          files: ["**/internal/chart/**", "!$test"]
+          allow:
+            - varve.example/varve/internal/fault
+            - varve.example/varve/internal/plot
+            - varve.example/varve/internal/sqltext
+            - varve.example/varve/internal/wire
+            - varve.example/varve/internal/query$
+            - varve.example/varve/internal/query/parse
+          deny:
+            - pkg: varve.example/varve
+              desc: it is not below the charts layer
         search:
           list-mode: lax
           files: ["**/internal/search/**", "!$test"]
@@ -293,6 +306,7 @@ linters:
             - varve.example/varve/internal/policy
             - varve.example/varve/internal/sample
             - varve.example/varve/internal/joins
+            - varve.example/varve/internal/chart
             - varve.example/varve/internal/loop
             - varve.example/varve/internal/sqltext
             - varve.example/varve/internal/query$
