@@ -16,7 +16,7 @@ func (a *app) tableCommand() *cobra.Command {
 		Use:     "table",
 		Short:   "Declare the keys of tables, and find what they can be joined with",
 		Example: "  varve table key varve://lake/main/customers.csv id",
-	}, a.tableKeyCommand(), a.tableJoinsCommand())
+	}, a.tableKeyCommand(), a.tableJoinsCommand(), a.tablePlotCommand(), a.tableSummaryCommand())
 }
 
 func (a *app) tableKeyCommand() *cobra.Command {
