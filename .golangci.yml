@@ -212,6 +212,14 @@ linters:
           deny:
             - pkg: varve.example/varve
               desc: it is not below the joins layer
+        figures:
+          list-mode: lax
+          files: ["**/internal/plot/**", "!$test"]
+          allow:
+            - varve.example/varve/internal/check
+          deny:
+            - pkg: varve.example/varve
+              desc: it is not below the figures layer
         charts:
           list-mode: lax
           files: ["**/internal/chart/**", "!$test"]
@@ -324,6 +332,21 @@ linters:
           deny:
             - pkg: varve.example/varve
               desc: it is not below the service layer
+        demo:
+          list-mode: lax
+          files: ["**/internal/demo/**", "!$test"]
+          allow:
+            - varve.example/varve/internal/fault
+            - varve.example/varve/internal/call
+            - varve.example/varve/internal/audit
+            - varve.example/varve/internal/sqltext
+            - varve.example/varve/internal/wire
+            - varve.example/varve/internal/repo
+            - varve.example/varve/internal/pull
+            - varve.example/varve/internal/service
+          deny:
+            - pkg: varve.example/varve
+              desc: the demo goes through the service
         protocols:
           list-mode: lax
           files: ["**/internal/api/**", "**/internal/s3/**", "**/internal/mysql/**", "**/internal/lfs/**", "**/internal/dvc/**", "**/internal/httpio/**", "!$test"]

@@ -59,6 +59,11 @@ func (d *Directory) ByKey(ctx context.Context, id string) (*Identity, error) {
 	return identity, err
 }
 
+// ByUser returns a user's identity. It proves nothing about who asks.
+func (d *Directory) ByUser(ctx context.Context, name string) (*Identity, error) {
+	return d.identify(ctx, Users.Named(name))
+}
+
 // Resume returns the identity of someone who logged in earlier.
 func (d *Directory) Resume(ctx context.Context, p Principal) (*Identity, error) {
 	identity, err := d.identify(ctx, p.Name)

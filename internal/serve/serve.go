@@ -52,6 +52,7 @@ With --database, VARVE_SECRET must hold the secret that all the servers share. T
 for --oidc-client-id is read from VARVE_OIDC_CLIENT_SECRET, and the one that signs
 webhooks from VARVE_HOOK_SECRET.`,
 		Example: `  varve serve
+  varve serve --demo
   varve serve --data /srv/varve --listen :8443 --tls-cert cert.pem --tls-key key.pem
   varve serve --store s3://acme-lake/varve --database postgres://varve@db/varve
   varve serve --import-from /srv/lake --oidc-issuer https://id.example.com --oidc-client-id varve \
@@ -67,6 +68,7 @@ webhooks from VARVE_HOOK_SECRET.`,
 	}
 	f := cmd.Flags()
 	f.StringVar(&c.Listen, "listen", "127.0.0.1:8000", "the `ADDRESS` to listen on; port 0 picks a free one")
+	f.BoolVar(&c.Demo, "demo", false, "create a repository named demo, with made-up tables, images, branches and pull requests, unless there is one")
 	f.StringVar(&c.MySQLListen, "mysql-listen", "", "serve MySQL's protocol on this `ADDRESS`, such as 127.0.0.1:3306; with --tls-cert, only over TLS")
 	f.StringVar(&c.TLSCert, "tls-cert", "", "serve HTTPS with the certificate in this PEM `FILE`")
 	f.StringVar(&c.TLSKey, "tls-key", "", "the PEM `FILE` with the certificate's key")
@@ -124,6 +126,9 @@ func serve(cmd *cobra.Command, c server.Config) error {
 	}
 	if key := s.NewKey; key != nil && c.AccessKeyID == "" {
 		handOver(out, config.Settings{Endpoint: s.URL, AccessKeyID: key.ID, SecretAccessKey: key.Secret})
+	}
+	if c.Demo {
+		addDemo(cmd, s)
 	}
 	if s.AwaitsSetup {
 		_, _ = fmt.Fprintln(out, "There are no users yet. POST /api/v1/setup_lakefs with VARVE_SETUP_TOKEN as bearer token creates the administrator.")

@@ -68,6 +68,9 @@ type Config struct {
 	SetupToken string
 	OIDC       oidc.Config
 
+	// Demo is for whoever starts the server, who then calls AddDemo: after showing NewKey, which a kill must not lose.
+	Demo bool
+
 	ImportFrom []string // the folders and prefixes that imports may read
 	Private    []string // files of the operator's that they may not, beside the data folder
 	AuditSize  int64

@@ -62,6 +62,7 @@ type Server struct {
 	search   *search.Index
 	audit    *audit.Log
 	hooks    *hook.Hooks
+	parts    service.Config
 	service  *service.Service
 	rest     api.Handler
 	listener net.Listener
@@ -117,7 +118,7 @@ func Start(ctx context.Context, c Config) (*Server, error) {
 	s.audit = audit.NewLog(s.lake.DB, c.Log)
 	parts.Catalog, parts.Collector, parts.Audit, parts.Backup = s.lake.Catalog, s.lake.Collector, s.audit, s.lake.Backup
 	parts.Hooks = s.hooks
-	s.service = service.New(parts)
+	s.parts, s.service = parts, service.New(parts)
 	s.rest = api.New(s.service, api.Config{Version: c.Version, NoPresign: c.NoPresign, Log: c.Log})
 	m := newMetrics(s.lake, c.Version)
 	s.startMySQL(m)

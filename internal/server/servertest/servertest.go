@@ -45,5 +45,8 @@ func StartWith(t testing.TB, c server.Config) Server {
 		}
 	})
 	t.Cleanup(stop)
+	if c.Demo {
+		check.Value(s.AddDemo(ctx))(t)
+	}
 	return Server{s.URL, c.Data, s.MySQL, stop}
 }

@@ -1,0 +1,4 @@
+path: weather.csv
+key: [day]
+checks:
+  - {column: sky, values: [clear, cloudy, rain, snow]}
