@@ -51,7 +51,7 @@ func binsOf(c *column, most float64) bins {
 
 // histogramBins has more of them for more rows.
 func histogramBins(c *column) bins {
-	most := min(max(3*math.Sqrt(float64(c.present)), 10), 50)
+	most := min(max(4*math.Cbrt(float64(c.present)), 10), 50)
 	if c.class == numbers && !c.whole { // narrower ones than the steps between values would make a comb
 		most = min(most, max(float64(c.Distinct), 10))
 	}

@@ -14,9 +14,9 @@ const maxExactBoxes = 1_000_000
 
 func planBars(i *idea, t *table) plan {
 	value, axis, where := i.measured()
-	p, best := plan{title: "Rows by " + i.x.Name, numbers: 3}, "commonest"
+	p, best := plan{title: "Rows by " + i.x.label, numbers: 3}, "commonest"
 	if i.y != nil {
-		p.title, best = i.y.Name+" by "+i.x.Name, "highest"
+		p.title, best = i.y.label+" by "+i.x.label, "highest"
 	}
 	p.sql = fmt.Sprintf("SELECT %s AS name, %s AS v, count(*), count(*) OVER () FROM src WHERE %s IS NOT NULL AND %s GROUP BY name ORDER BY v DESC, name LIMIT %d",
 		i.x.asText(), value, i.x.sql(), where, plot.MaxRows)
@@ -48,7 +48,7 @@ func planBoxes(i *idea, t *table) plan {
 	if t.rows > maxExactBoxes {
 		quantiles = "approx_quantile"
 	}
-	p := plan{title: "Spread of " + i.y.Name + " by " + i.x.Name, numbers: 6}
+	p := plan{title: "Spread of " + i.y.label + " by " + i.x.label, numbers: 6}
 	p.sql = fmt.Sprintf(`SELECT name, q[1], q[2], q[3], q[4], q[5], n FROM (
 		SELECT name, %s(v, [0.05, 0.25, 0.5, 0.75, 0.95]) AS q, count(*) AS n
 		FROM (SELECT %s AS name, %s AS v FROM src WHERE %s < %d) WHERE v IS NOT NULL GROUP BY name)`,
@@ -82,7 +82,7 @@ func (c *column) fitted(places int) []string {
 
 func planHeatmap(i *idea, t *table) plan {
 	texts := [2][]string{i.x.fitted(plot.MaxColumns), i.y.fitted(plot.MaxRows)}
-	p := plan{title: "Rows by " + i.x.Name + " and " + i.y.Name, numbers: 3}
+	p := plan{title: "Rows by " + i.x.label + " and " + i.y.label, numbers: 3}
 	p.sql = fmt.Sprintf("SELECT '', %s AS x, %s AS y, count(*) FROM src WHERE %s IS NOT NULL AND %s IS NOT NULL GROUP BY x, y",
 		among(i.x, texts[0]), among(i.y, texts[1]), i.x.sql(), i.y.sql())
 	p.draw = func(f plot.Frame, marks []mark) string {

@@ -162,6 +162,9 @@ func (i *idea) novelty(other *idea) float64 {
 
 // bestSeries returns the column of few values that says most about y, if any says much.
 func (i *idea) bestSeries(columns []*column) (best *column) {
+	if i.name == wire.LineChart && i.x.present*2 < i.x.Distinct*3 { // the lines would only take turns at the points of one
+		return nil
+	}
 	most := 0.1
 	for _, c := range columns {
 		if !i.coloured || i.y == nil || c == i.x || c == i.y || !c.isCategory() || c.Distinct > plot.Grey+1 {

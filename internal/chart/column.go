@@ -37,6 +37,8 @@ type column struct {
 	wire.ColumnSummary
 	class
 	index int
+	// label is its name in titles and reasons, which is short however long that is.
+	label string
 	// present is how many rows have a value, and commonest the share of those that have the commonest.
 	present   int64
 	commonest float64
@@ -48,6 +50,14 @@ type column struct {
 
 // maxText is how many characters of a value are shown, and tell categories apart.
 const maxText = 200
+
+func newColumn(index int, c wire.SQLColumn) *column {
+	label := c.Name
+	if runes := []rune(label); len(runes) > maxText {
+		label = string(runes[:maxText/2]) + "…" + string(runes[len(runes)-maxText/2+1:])
+	}
+	return &column{ColumnSummary: wire.ColumnSummary{Name: c.Name, Type: c.Type}, class: classOf(c), index: index, label: label}
+}
 
 func (c *column) sql() string { return fmt.Sprint("c", c.index) }
 
@@ -82,7 +92,7 @@ func (c *column) isContinuous() bool { return c.class == numbers || c.class == t
 func (c *column) isUnique() bool { return c.Top == "" && c.commonest == 0 }
 
 func (c *column) isYear() bool {
-	return c.class == numbers && c.whole && c.lo >= 1000 && c.hi <= 2999 && yearName.MatchString(c.Name)
+	return c.class == numbers && c.whole && c.lo >= 1000 && c.hi <= 2999 && yearName.MatchString(c.label)
 }
 
 // isCounter reports whether it numbers the rows.
@@ -90,7 +100,7 @@ func (c *column) isCounter() bool {
 	return c.class == numbers && c.whole && c.isUnique() && c.hi-c.lo < 1.1*float64(c.present) && (c.index == 0 || c.present > 20)
 }
 
-func (c *column) isID() bool { return (c.class == words || c.whole) && idName.MatchString(c.Name) }
+func (c *column) isID() bool { return (c.class == words || c.whole) && idName.MatchString(c.label) }
 
 // isMeasure reports whether it has amounts, which are worth comparing and averaging.
 func (c *column) isMeasure() bool {
@@ -101,6 +111,9 @@ func (c *column) isMeasure() bool {
 func (c *column) isTimeline() bool {
 	return c.lo < c.hi && (c.class == times || c.isYear() || c.index == 0 && c.isCounter() && !c.isID())
 }
+
+// isSeries reports whether it has one row for each step of a timeline, as readings have and events have not.
+func (c *column) isSeries() bool { return c.isUnique() && c.present <= maxPoints && c.even }
 
 // isCategory reports whether its values put the rows into groups.
 func (c *column) isCategory() bool {
@@ -114,7 +127,7 @@ func (c *column) isCategory() bool {
 func (c *column) isLabel() bool { return c.class == words && c.Distinct > 1 && !c.isCategory() }
 
 func (c *column) axis() plot.Axis {
-	a := plot.Axis{Title: c.Name, Log: c.log}
+	a := plot.Axis{Title: c.label, Log: c.log}
 	switch {
 	case c.class == times && (c.Type == "DATE" || c.Type == "VARCHAR"):
 		a.Unit = plot.Dates
@@ -141,7 +154,7 @@ func (t *table) find(name string) (found *column, _ error) {
 	case found == nil && t.width > len(t.columns):
 		return nil, invalid("there is no column %.80q among the first %d; select it with a query", name, maxColumns)
 	case found == nil:
-		return nil, invalid("there is no column %.80q at %s; there are %.400s", name, t.ref, list(t.columns, func(_ int, c *column) string { return fmt.Sprintf("%q", c.Name) }))
+		return nil, invalid("there is no column %.80q at %s; there are %.400s", name, t.ref, list(t.columns, func(_ int, c *column) string { return fmt.Sprintf("%q", c.label) }))
 	case found.class == opaque:
 		return nil, invalid("%.80q is a %.80s, which cannot be drawn; select a part of it with a query", name, found.Type)
 	}

@@ -92,7 +92,7 @@ func pair(versions [2]*table, q wire.ChartRequest) (shifts []*shift, _ error) {
 		}
 		lone := slices.DeleteFunc(slices.Clone(t.columns), func(c *column) bool { return versions[1-side].named(c.Name) != nil })
 		if len(lone) > 0 {
-			after.note("Only %s has %.400s.", t.ref, list(lone, func(_ int, c *column) string { return strconv.Quote(c.Name) }))
+			after.note("Only %s has %.400s.", t.ref, list(lone, func(_ int, c *column) string { return strconv.Quote(c.label) }))
 		}
 	}
 	for _, c := range after.columns {
@@ -197,7 +197,7 @@ func (s *shift) draw(versions [2]*table) wire.Chart {
 		rest[0], rest[1] = rest[0]-s.shares[0][key], rest[1]-s.shares[1][key]
 	}
 	moved = math.Round((moved+math.Abs(rest[1]-rest[0]))/2*1e9) / 1e9
-	chart := wire.Chart{Kind: wire.BarChart, X: now.Name, Title: "Change in " + now.Name, Score: moved}
+	chart := wire.Chart{Kind: wire.BarChart, X: now.Name, Title: "Change in " + now.label, Score: moved}
 	facts := []string{plot.Percent(moved) + " of the distribution moved"}
 	if s.bins != nil && old.Mean != now.Mean && old.Mean != "" && now.Mean != "" {
 		facts = append(facts, "mean "+old.Mean+" → "+now.Mean)

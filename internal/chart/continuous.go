@@ -12,9 +12,9 @@ const maxPoints, lineBins, maxDots = 400, 120, 800
 
 func planHistogram(i *idea, t *table) plan {
 	b := histogramBins(i.x)
-	p := plan{title: "Distribution of " + i.x.Name, numbers: 2}
+	p := plan{title: "Distribution of " + i.x.label, numbers: 2}
 	if i.x.class == times {
-		p.title = fmt.Sprintf("Rows per %s, by %s", b.period.Name, i.x.Name)
+		p.title = fmt.Sprintf("Rows per %s, by %s", b.period.Name, i.x.label)
 	}
 	p.sql = fmt.Sprintf("SELECT '', %s AS bin, count(*) FROM (SELECT %s AS v FROM src) GROUP BY bin", b.of("v"), i.x.asNumber())
 	p.draw = func(f plot.Frame, marks []mark) string {
@@ -41,16 +41,16 @@ func planLines(i *idea, t *table) plan {
 	colours, b := colouringBy(i.series), binsOf(i.x, lineBins)
 	// Means of a few rows each are mostly noise, so rows that share times go into bins sooner.
 	exact := i.y != nil && (i.x.Distinct <= lineBins || i.x.Distinct <= maxPoints && i.x.present <= i.x.Distinct*int64(len(colours.series)))
-	p, x, per := plan{title: "Rows by " + i.x.Name, numbers: 4}, i.x.asNumber(), ""
+	p, x, per := plan{title: "Rows by " + i.x.label, numbers: 4}, i.x.asNumber(), ""
 	if i.y != nil {
-		p.title = i.y.Name + " by " + i.x.Name
+		p.title = i.y.label + " by " + i.x.label
 	}
 	if !exact {
 		if i.y != nil { // a mean needs several rows
 			b = binsOf(i.x, min(max(float64(i.x.present)/float64(8*len(colours.series)), 30), lineBins))
 		}
 		if x, per = b.of(x), b.period.Name; b.step > 0 && !b.axis.Log {
-			per = plot.Stepped(b.step, b.step) + " of " + i.x.Name
+			per = plot.Stepped(b.step, b.step) + " of " + i.x.label
 		}
 	}
 	p.sql = fmt.Sprintf("SELECT '', %s AS series, %s AS x, %s, count(*) FROM src WHERE %s GROUP BY series, x ORDER BY x, series LIMIT %d",
@@ -108,7 +108,7 @@ func withZeros(marks []mark, bins int) (all []mark) {
 
 func planScatter(i *idea, t *table) plan {
 	colours := colouringBy(i.series)
-	p := plan{title: i.y.Name + " against " + i.x.Name, numbers: 3}
+	p := plan{title: i.y.label + " against " + i.x.label, numbers: 3}
 	p.sql = fmt.Sprintf("SELECT '', * FROM (SELECT %s, %s AS x, %s AS y FROM src) WHERE x + y IS NOT NULL ORDER BY %s LIMIT %d",
 		colours.sql, i.x.asNumber(), i.y.asNumber(), shuffled, maxDots)
 	p.draw = func(f plot.Frame, marks []mark) string {

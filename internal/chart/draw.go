@@ -127,7 +127,7 @@ func (i *idea) measured() (sql string, _ plot.Axis, where string) {
 	if i.y == nil {
 		return "count(*)", rowsAxis, "true"
 	}
-	a := plot.Axis{Title: i.aggregate + " of " + i.y.Name}
+	a := plot.Axis{Title: i.aggregate + " of " + i.y.label}
 	return i.aggregate + "(" + i.y.asNumber() + ")", a, i.y.asNumber() + " IS NOT NULL"
 }
 
@@ -147,7 +147,7 @@ func colouringBy(c *column) colouring {
 		texts = c.top(plot.Grey + 1)
 	}
 	slices.SortFunc(texts, inOrder)
-	out := colouring{sql: among(c, texts), note: "coloured by " + c.Name}
+	out := colouring{sql: among(c, texts), note: "coloured by " + c.label}
 	for place := range len(texts) + 1 {
 		out.series = append(out.series, plot.Series{Name: nameAmong(texts, place), Colour: min(place, plot.Grey)})
 	}

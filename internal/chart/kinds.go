@@ -90,11 +90,11 @@ func rateBars(i *idea) (float64, string) {
 		}
 		return score, fmt.Sprintf("The commonest of %s is in %s of the rows that have one.", count(x.Distinct, "value"), plot.Percent(x.commonest))
 	case x.isUnique() && !x.isContinuous() && x.Distinct <= 60:
-		return 0.85 - 0.1*float64(x.index)/float64(x.index+1), fmt.Sprintf("Each %s has one row.", x.Name)
+		return 0.85 - 0.1*float64(x.index)/float64(x.index+1), fmt.Sprintf("Each %s has one row.", x.label)
 	case x.isUnique() && !x.isContinuous() && !x.isID():
-		return 0.42, fmt.Sprintf("Each %s has one row, and these have the most.", x.Name)
+		return 0.42, fmt.Sprintf("Each %s has one row, and these have the most.", x.label)
 	case x.isCategory() && x.present < 8*x.Distinct && x.Distinct <= 60: // too few rows for boxes
-		return 0.6, fmt.Sprintf("Each %s has a few rows.", x.Name)
+		return 0.6, fmt.Sprintf("Each %s has a few rows.", x.label)
 	}
 	score, reason := rateGroups(i)
 	return score * 0.32, reason
@@ -103,9 +103,9 @@ func rateBars(i *idea) (float64, string) {
 func rateGroups(i *idea) (float64, string) {
 	share := explained(i.x.level, plot.MaxRows, i.y.ranks)
 	if share == 0 {
-		return related(0), fmt.Sprintf("%s differs little by %s.", i.y.Name, i.x.Name)
+		return related(0), fmt.Sprintf("%s differs little by %s.", i.y.label, i.x.label)
 	}
-	return related(math.Sqrt(share)), fmt.Sprintf("%s accounts for %s of the variation in %s.", i.x.Name, plot.Percent(share), i.y.Name)
+	return related(math.Sqrt(share)), fmt.Sprintf("%s accounts for %s of the variation in %s.", i.x.label, plot.Percent(share), i.y.label)
 }
 
 func rateBoxes(i *idea) (float64, string) {
@@ -131,25 +131,25 @@ func rateLines(i *idea) (float64, string) {
 		reason = "%s falls with %s."
 	case share >= 0.05:
 		reason = "%s goes up and down with %s."
-	case x.isUnique() && x.present <= maxPoints || x.Distinct > 2 && x.present <= (plot.Grey+1)*x.Distinct && x.commonest*float64(x.Distinct) < 1.001:
+	case x.isSeries() || x.even && x.Distinct > 2 && x.present <= (plot.Grey+1)*x.Distinct && x.commonest*float64(x.Distinct) < 1.001:
 		reason = "%s has a value for each %s."
 	default:
 		score = 0.29
 	}
-	if x.isUnique() && x.present <= maxPoints { // a series as it stands
+	if x.isSeries() {
 		score = max(score, 0.88)
 	}
 	if !x.isTimeline() {
 		score *= 0.6
 	}
-	return score, fmt.Sprintf(reason, i.y.Name, x.Name)
+	return score, fmt.Sprintf(reason, i.y.label, x.label)
 }
 
 func rateScatter(i *idea) (float64, string) {
 	r := correlation(i.x.ranks, i.y.ranks)
-	score, reason := related(math.Abs(r)), fmt.Sprintf("%s shows no clear trend with %s.", i.y.Name, i.x.Name)
+	score, reason := related(math.Abs(r)), fmt.Sprintf("%s shows no clear trend with %s.", i.y.label, i.x.label)
 	if r != 0 {
-		reason = fmt.Sprintf("%s %s with %s: their rank correlation is %.2f.", i.y.Name, map[bool]string{true: "rises", false: "falls"}[r > 0], i.x.Name, r)
+		reason = fmt.Sprintf("%s %s with %s: their rank correlation is %.2f.", i.y.label, map[bool]string{true: "rises", false: "falls"}[r > 0], i.x.label, r)
 	}
 	if min(i.x.Distinct, i.y.Distinct) <= 5 || i.x.class == times { // stripes, or better as a line
 		score *= 0.3
@@ -162,9 +162,9 @@ func rateScatter(i *idea) (float64, string) {
 
 func rateHeatmap(i *idea) (float64, string) {
 	v := association(i.x.level, i.y.level, plot.MaxColumns)
-	score, reason := related(v)*0.9, fmt.Sprintf("%s and %s show no clear association.", i.x.Name, i.y.Name)
+	score, reason := related(v)*0.9, fmt.Sprintf("%s and %s show no clear association.", i.x.label, i.y.label)
 	if v > 0 {
-		reason = fmt.Sprintf("%s and %s go together: Cramér's V is %.2f.", i.x.Name, i.y.Name, v)
+		reason = fmt.Sprintf("%s and %s go together: Cramér's V is %.2f.", i.x.label, i.y.label, v)
 	}
 	if i.x.Distinct > 2*plot.MaxColumns || i.y.Distinct > 2*plot.MaxRows {
 		score *= 0.3

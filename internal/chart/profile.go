@@ -29,7 +29,7 @@ func (t *table) describe(ctx context.Context) error {
 		t.note("Only the first %d of %d columns are looked at.", maxColumns, t.width)
 	}
 	for i, c := range out.columns[1:][:min(t.width, maxColumns)] {
-		t.columns = append(t.columns, &column{ColumnSummary: wire.ColumnSummary{Name: c.Name, Type: c.Type}, class: classOf(c), index: i})
+		t.columns = append(t.columns, newColumn(i, c))
 	}
 	return nil
 }

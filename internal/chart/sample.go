@@ -25,6 +25,8 @@ type observed struct {
 	from, to float64
 	// log is set if they span so many powers of ten that the same would happen without outliers.
 	log bool
+	// even is set if most of the steps from each to the next are of about one size.
+	even bool
 }
 
 func (t *table) sample(ctx context.Context, columns []*column) error {
@@ -70,7 +72,7 @@ func (c *column) observeValues(rows []row, at int) {
 	}
 	c.ranks = ranksOf(c.values)
 	sorted := slices.DeleteFunc(slices.Sorted(slices.Values(c.values)), math.IsNaN)
-	c.from, c.to = c.lo, c.hi
+	c.from, c.to, c.even = c.lo, c.hi, isEven(sorted)
 	n := len(sorted)
 	if n < 12 {
 		return
@@ -89,6 +91,18 @@ func (c *column) observeValues(rows []row, at int) {
 		past, _ := slices.BinarySearch(sorted, math.Nextafter(high+spread/2, math.Inf(1)))
 		c.to = sorted[past-1]
 	}
+}
+
+// isEven allows for months of different lengths, and for weekends.
+func isEven(sorted []float64) bool {
+	var steps []float64
+	for i := 1; i < len(sorted); i++ {
+		if step := sorted[i] - sorted[i-1]; step > 0 {
+			steps = append(steps, step)
+		}
+	}
+	slices.Sort(steps)
+	return len(steps) > 0 && steps[len(steps)*2/3] <= 1.2*steps[len(steps)/8]
 }
 
 // top returns the commonest values, at most so many. Numbers and times are then in their own order.

@@ -21,11 +21,13 @@ func Number(v float64) string {
 	return fixed(v, 3-int(math.Floor(math.Log10(size))))
 }
 
-// Percent writes a share, and never rounds some to none.
+// Percent writes a share, and never rounds some to none, nor most to all.
 func Percent(share float64) string {
 	switch {
 	case share > 0 && share < 0.0005:
 		return "<0.1%"
+	case share < 1-1e-9 && share >= 0.9995:
+		return ">99.9%"
 	case share < 0.1 || share > 0.99:
 		return fixed(share*100, 1) + "%"
 	}
