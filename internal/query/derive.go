@@ -15,6 +15,7 @@ import (
 	"varve.example/varve/internal/table"
 	"varve.example/varve/internal/table/rows"
 	"varve.example/varve/internal/table/split"
+	"varve.example/varve/internal/table/text"
 	"varve.example/varve/internal/wire"
 )
 
@@ -162,7 +163,7 @@ var copyOptions = map[string]string{
 }
 
 func (r *run) deriveFile(ctx context.Context, t *target, query tokens, format string) error {
-	if d := t.spec.Declaration; d != nil && (d.HeaderLine != nil || d.Encoding+d.Separator+d.Quote+d.Decimal+d.Dates != "") {
+	if d := t.spec.Declaration; d != nil && d.Settings != (text.Settings{}) {
 		return invalid("%s says how %s is written, and a query writes only the usual way; take that out", d.File(), t.spec.Path)
 	}
 	compression := map[bool]string{true: "snappy", false: "none"}[format == rows.Parquet]

@@ -32,15 +32,10 @@ const (
 
 // Declaration is what a file in Folder says of a table.
 type Declaration struct {
-	Path       string `yaml:"path,omitempty"`
-	Key        Names  `yaml:"key,flow,omitempty"`
-	Format     string `yaml:"format,omitempty"`
-	Encoding   string `yaml:"encoding,omitempty"`
-	Separator  string `yaml:"separator,omitempty"`
-	Quote      string `yaml:"quote,omitempty"`
-	HeaderLine *int64 `yaml:"header_line,omitempty"`
-	Decimal    string `yaml:"decimal,omitempty"`
-	Dates      string `yaml:"dates,omitempty"`
+	Path          string `yaml:"path,omitempty"`
+	Key           Names  `yaml:"key,flow,omitempty"`
+	Format        string `yaml:"format,omitempty"`
+	text.Settings `yaml:",inline"`
 
 	Checks []Check `yaml:"checks,omitempty"`
 
@@ -110,9 +105,7 @@ func isDeclaration(name string) bool {
 func parseDeclaration(data []byte) *Declaration {
 	d := &Declaration{text: data}
 	d.flaw = yamlfile.Decode(data, d, true)
-	if d.Path = strings.TrimSuffix(d.Path, "/"); d.Separator == "tab" || d.Separator == `\t` {
-		d.Separator = "\t"
-	}
+	d.Path = strings.TrimSuffix(d.Path, "/")
 	if field, err := d.check(); d.flaw == nil && err != nil {
 		d.flaw = yamlfile.At(yamlfile.Field(yamlfile.Root(data), field), "%w", err)
 	}
@@ -131,22 +124,13 @@ func (d *Declaration) check() (field string, _ error) {
 	switch {
 	case d.Path == "":
 		return "path", errors.New("it has no path")
-	case len(d.Separator) > 1 || strings.ContainsAny(d.Separator, "\"\r\n\x00"):
-		return "separator", errors.New("its separator must be one ASCII character, or tab")
-	case d.HeaderLine != nil && (*d.HeaderLine < 0 || *d.HeaderLine > 1000):
-		return "header_line", errors.New("its header_line must be from 1 to 1000, or 0 for none")
 	case checkKey(d.Key) != nil:
 		return "key", checkKey(d.Key)
 	}
-	for _, choice := range [][]string{ // a field, its value, and those that it may have
-		{"format", d.Format, rows.CSV, rows.TSV, rows.JSONL, rows.Parquet}, {"quote", d.Quote, text.Doubled, text.Backslash, text.Unquoted},
-		{"layout", d.Layout, split.Layout}, {"decimal", d.Decimal, ".", ","}, {"dates", d.Dates, text.DayFirst, text.MonthFirst},
-	} {
-		if field, value, allowed := choice[0], choice[1], choice[2:]; value != "" && !slices.Contains(allowed, value) {
-			return field, fmt.Errorf("its %s is %.40q, and must be one of %q", field, value, allowed)
-		}
+	if field, err := text.CheckChoices([]string{"format", d.Format, rows.CSV, rows.TSV, rows.JSONL, rows.Parquet}, []string{"layout", d.Layout, split.Layout}); err != nil {
+		return field, err
 	}
-	return "encoding", text.CheckEncoding(d.Encoding)
+	return d.Check()
 }
 
 func mustBeFewDeclarations(n int) error {
@@ -246,10 +230,8 @@ func (d *Declaration) table(at string) rows.Table {
 	if d == nil {
 		return t
 	}
-	t.Options, t.Habits = text.Options{Encoding: d.Encoding, Separator: d.Separator, Quote: d.Quote, Key: d.Key}, text.Habits{Decimal: d.Decimal, Dates: d.Dates}
-	if d.HeaderLine != nil {
-		t.HeaderLine = cmp.Or(*d.HeaderLine, text.NoHeader)
-	}
+	t.Options, t.Habits = d.Reading()
+	t.Key = d.Key
 	return t
 }
 

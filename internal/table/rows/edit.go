@@ -46,9 +46,12 @@ type Target struct {
 }
 
 // Names returns those of a file's columns, made so that no two are alike.
-func Names(f sheet.File) []string {
+func Names(f sheet.File) []string { return Distinct(f.Columns()) }
+
+// Distinct is Names for any columns.
+func Distinct(columns []sheet.Column) []string {
 	names, taken := []string{}, map[string]bool{}
-	for _, c := range f.Columns() {
+	for _, c := range columns {
 		name := cmp.Or(c.Name, "unnamed")
 		for n := 2; taken[text.Fold(name)]; n++ {
 			name = fmt.Sprint(cmp.Or(c.Name, "unnamed"), "_", n)

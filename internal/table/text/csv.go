@@ -110,7 +110,7 @@ func (r *csvReader) Next() (*sheet.Row, error) {
 		ragged = ragged || len(bytes.TrimSpace(r.cell(rec, i))) > 0
 	}
 	if ragged {
-		return nil, sheet.Bad("line %d is ragged: the table has %d columns, and that row %d", rec.line, r.least, len(rec.fields))
+		return nil, raggedError{sheet.Bad("line %d is ragged: the table has %d columns, and that row %d", rec.line, r.least, len(rec.fields))}
 	}
 	for i := range r.row.Cells {
 		r.row.Cells[i] = r.cell(rec, i)

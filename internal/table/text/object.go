@@ -72,7 +72,7 @@ func skipString(b []byte, i int) int {
 func skipValue(b []byte, i int) int {
 	for depth := 0; ; i++ {
 		switch c := b[i]; {
-		case depth == 0 && (c == ',' || c == '}' || c <= ' '):
+		case depth == 0 && (c == ',' || c == '}' || c == ']' || c <= ' '):
 			return i
 		case c == '"':
 			i = skipString(b, i) - 1
