@@ -174,6 +174,7 @@ linters:
             - varve.example/varve/internal/glob
             - varve.example/varve/internal/usertime
             - varve.example/varve/internal/yamlfile
+            - varve.example/varve/internal/xlsx
             - varve.example/varve/internal/repo
             - varve.example/varve/internal/table
           deny:

@@ -111,7 +111,7 @@ func (o *stepObserver) say(format string, args ...any) {
 func (o *stepObserver) Approve(plan []wire.StepState) error {
 	foreign := slices.DeleteFunc(slices.Clone(plan), func(s wire.StepState) bool { return s.Yours || s.Author != "" && s.Step.How() != wire.ByCommand })
 	for _, s := range foreign {
-		kind := map[bool]string{true: "command", false: "query"}[s.Step.How() == wire.ByCommand]
+		kind := cmp.Or(map[string]string{wire.ByCommand: "command", wire.ByIngest: "recipe"}[s.Step.How()], "query")
 		o.note("%s is made by a %s of %s:", quote(s.Path), kind, escape(cmp.Or(s.Author, "an unknown author")))
 		for line := range strings.Lines(s.Step.Recipe()) {
 			o.note("  %s", escape(strings.TrimSuffix(line, "\n")))

@@ -64,7 +64,7 @@ func Recipe(s *wire.Step) []byte {
 		w.Text(Bare(out.Path))
 		w.Bool(out.Prepared)
 	}
-	for i := 0; i < len(s.Inputs) && len(s.Command) > 0; i++ { // those of a query follow from it
+	for i := 0; i < len(s.Inputs) && (len(s.Command) > 0 || s.Ingest); i++ { // those of a query follow from it
 		in := s.Inputs[i]
 		w.Texts([]string{in.External, in.Repository, in.Ref, Bare(in.Path)})
 		w.Bool(in.Partial)

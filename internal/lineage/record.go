@@ -85,6 +85,8 @@ func invalid(format string, args ...any) error { return fault.New(fault.Invalid,
 // Check returns what is wrong with a step on its own, or nil.
 func Check(s *wire.Step) error {
 	switch {
+	case s.Ingest && (len(s.Command) > 0 || s.SQL+s.Job != "" || s.Table || len(s.Inputs) != 2 || s.Inputs[0].External != "" || !s.Inputs[1].IsOwn()):
+		return invalid("an ingest has two inputs, its source and then a recipe on its own branch, and neither a command, a query nor a job")
 	case s.Recipe() == "" || len(s.Command) > 0 && s.SQL+s.Job != "":
 		return invalid("a step has either a command, a query or a job")
 	case len(s.Outputs) == 0 || len(s.Outputs) > 1 && s.How() != wire.ByCommand:

@@ -24,7 +24,7 @@ func (r *Reader) stateOf(ctx context.Context, p *Place, record *Record) (*state,
 	if known := p.states[record]; known != nil {
 		return known, nil
 	}
-	s, isOwned := &state{}, record.How() == wire.ByCommand || record.How() == wire.ByQuery
+	s, isOwned := &state{}, record.How() != wire.ByTable && record.How() != wire.ByJob
 	for _, out := range record.Outputs {
 		switch now, err := p.measure(ctx, out.Path, ""); {
 		case err != nil:

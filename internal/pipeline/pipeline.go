@@ -204,7 +204,11 @@ func (b *build) do(ctx context.Context, asked wire.StepRequest) (wire.StepResult
 	if asked.Step.How() == wire.ByCommand {
 		return b.command(ctx, asked)
 	}
-	return b.ask(ctx, asked)
+	out, err := b.ask(ctx, asked)
+	for _, text := range out.Warnings {
+		b.Observer.Warn(text)
+	}
+	return out, err
 }
 
 func (b *build) ask(ctx context.Context, asked wire.StepRequest) (wire.StepResult, error) {

@@ -64,7 +64,7 @@ func (w *Writer) Step(ctx context.Context, branch string, r wire.StepRequest, st
 	if s.Step.Author = s.reader.AuthorOf(w.repo, &s.Step); s.Own {
 		s.Step.Author = w.session.User
 	}
-	if s.Step.How() == wire.ByCommand {
+	if s.Step.How() == wire.ByCommand || s.Step.Ingest {
 		if err := s.findInputs(ctx); err != nil {
 			return out, err
 		}
@@ -151,6 +151,9 @@ func (s *stepRun) derive(ctx context.Context) (out wire.StepResult, _ error) {
 	if unmade, err := s.reader.Unmade(ctx, s.at, &s.Step); err != nil || unmade != "" && !s.Again {
 		return out, cmp.Or(err, fault.New(fault.Conflict, "%s exists already, and no step has made it; add --force to replace it", unmade))
 	}
+	if s.Step.Ingest {
+		return s.ingest(ctx)
+	}
 	d := query.Derivation{SQL: s.Step.SQL, Output: s.Step.Name(), At: s.at, Head: s.base}
 	err := s.w.session.c.SQL.Derive(ctx, sqlCaller{s: s.w.session, force: true}, d, func(ctx context.Context, made query.Derived) (err error) {
 		if err := lineage.MustReadTheSame(s.at, &s.Step, made.Inputs); err != nil && !s.Own {
@@ -223,20 +226,25 @@ func (r *Reader) Replay(ctx context.Context, ref string, asked wire.ReplayReques
 	if err != nil {
 		return out, err
 	}
-	if out.Inputs = past.Inputs; past.Step.SQL == "" || past.Step.Job != "" {
+	if out.Inputs = past.Inputs; past.Step.SQL == "" && !past.Step.Ingest || past.Step.Job != "" {
 		return out, nil
 	}
 	started()
-	d := query.Derivation{SQL: past.Step.SQL, Output: past.Step.Name(), At: past.Own, Head: past.Head, Others: past.Others}
-	err = r.session.c.SQL.Derive(ctx, sqlCaller{s: r.session, force: true}, d, func(ctx context.Context, made query.Derived) (err error) {
+	use := func(ctx context.Context, made *table.View) (err error) {
 		if out.Made, _, err = lineage.Measure(ctx, made.Tree(), past.Step.Name(), ""); err != nil || !asked.Keep {
 			return err
 		}
-		c, err := r.draft(ctx, past.Own.Head, repo.Draft{}, made.View, nil)
+		c, err := r.draft(ctx, past.Own.Head, repo.Draft{}, made, nil)
 		if err == nil {
 			out.Draft = c.ID.String()
 		}
 		return err
-	})
+	}
+	if past.Step.Ingest {
+		err = r.ingestAgain(ctx, past.Own, past.Step.Name(), past.Inputs, func(made *table.View, _ wire.Ingested) error { return use(ctx, made) })
+		return out, err
+	}
+	d := query.Derivation{SQL: past.Step.SQL, Output: past.Step.Name(), At: past.Own, Head: past.Head, Others: past.Others}
+	err = r.session.c.SQL.Derive(ctx, sqlCaller{s: r.session, force: true}, d, func(ctx context.Context, made query.Derived) error { return use(ctx, made.View) })
 	return out, err
 }

@@ -51,7 +51,7 @@ var (
 
 // WorkerMain is worker.Main for this package's tasks, and some more.
 func WorkerMain(more ...worker.Served) {
-	worker.Main(append(more, diffTask, mergeTask, keyTask, linesTask, deltaCompareTask, deltaMergeTask, surveyTask, editTask, routeTask, cutTask, sampleTask, sketchTask)...)
+	worker.Main(append(more, diffTask, mergeTask, keyTask, linesTask, deltaCompareTask, deltaMergeTask, surveyTask, editTask, routeTask, cutTask, sampleTask, sketchTask, ingestTask)...)
 }
 
 // Config is the limits of a server's work on tables.

@@ -9,6 +9,7 @@ const (
 // IngestRequest asks for a file to become a table. With neither an example nor a recipe, the file is converted as it is. Varve's own.
 type IngestRequest struct {
 	Source     string `json:"source" minLength:"1" maxLength:"1024" doc:"The path of the file to read."`
+	SourceRepo string `json:"source_repository,omitempty" doc:"The repository that has it. By default that of the request."`
 	SourceRef  string `json:"source_ref,omitempty" doc:"The ref that has it. By default that of the request."`
 	KeepSource bool   `json:"keep_source,omitempty" doc:"Stage the source too, at the same path, and record it as the branch's own."`
 	Path       string `json:"path,omitempty" maxLength:"1024" doc:"The table to write, whose ending picks the format. A preview needs none."`
@@ -40,4 +41,20 @@ type Ingested struct {
 	Warnings     []string    `json:"warnings,omitempty"`
 	Recipe       string      `json:"recipe" doc:"As YAML."`
 	RecipePath   string      `json:"recipe_path,omitempty" doc:"Where that is saved, or would be."`
+}
+
+// ReusesRecipe reports whether it asks for a saved recipe just as that is.
+func (q *IngestRequest) ReusesRecipe() bool {
+	return q.Recipe != "" && q.ExampleIn+q.ExampleOut+q.RecipeText+q.Sheet == ""
+}
+
+// RecipePath returns where its recipe is, or is to be saved. That is nowhere if it names no table.
+func (q *IngestRequest) RecipePath() string {
+	switch {
+	case q.ReusesRecipe():
+		return q.Recipe
+	case q.Path == "":
+		return ""
+	}
+	return RecipeFolder + q.Path + ".yaml"
 }

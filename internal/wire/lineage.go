@@ -21,6 +21,7 @@ const (
 	ByCommand = "run"
 	ByQuery   = "derive"
 	ByTable   = "create-table"
+	ByIngest  = "ingest"
 	ByJob     = "job"
 	ByImport  = "import"
 	ByCopy    = "copy"
@@ -35,6 +36,7 @@ type Step struct {
 	Dir     string   `json:"dir,omitempty" yaml:"dir,omitempty" doc:"Where the command runs, from the top of its working copy."`
 	SQL     string   `json:"sql,omitempty" yaml:"sql,omitempty"`
 	Table   bool     `json:"table,omitempty" yaml:"table,omitempty" doc:"CREATE TABLE AS has made it."`
+	Ingest  bool     `json:"ingest,omitempty" yaml:"ingest,omitempty" doc:"Its first input has become a table by the second, which is a recipe."`
 	Job     string   `json:"job,omitempty" yaml:"job,omitempty" doc:"The namespace and name of a job of OpenLineage's."`
 	Run     string   `json:"run,omitempty" yaml:"run,omitempty" doc:"The id of that job's run."`
 
@@ -67,14 +69,19 @@ func (s *Step) How() string {
 		return ByJob
 	case len(s.Command) > 0:
 		return ByCommand
+	case s.Ingest:
+		return ByIngest
 	case s.Table:
 		return ByTable
 	}
 	return ByQuery
 }
 
-// Recipe returns the job, the command as a shell would take it, or the query.
+// Recipe returns the job, the command as a shell would take it, the query, or the path of an ingest's recipe.
 func (s *Step) Recipe() string {
+	if s.How() == ByIngest && len(s.Inputs) == 2 {
+		return s.Inputs[1].Path
+	}
 	words := make([]string, len(s.Command))
 	for i, word := range s.Command {
 		if words[i] = word; word == "" || strings.ContainsFunc(word, isSpecial) {
@@ -257,7 +264,7 @@ type Edge struct {
 	Source   Dataset `json:"source"`
 	Target   Dataset `json:"target"`
 	CommitID string  `json:"source_commit_id,omitempty" doc:"One that has the source as it was read."`
-	How      string  `json:"how" enum:"run,derive,create-table,job,import,copy,move"`
+	How      string  `json:"how" enum:"run,derive,create-table,ingest,job,import,copy,move"`
 	Recipe   string  `json:"recipe,omitempty"`
 	Stale    bool    `json:"stale,omitempty" doc:"The target is out of date."`
 	Earlier  bool    `json:"earlier,omitempty" doc:"Only an earlier version of the target comes from the source."`
