@@ -64,6 +64,7 @@ func New(svc *service.Service, c Config) Handler {
 	a.diffRoutes()
 	a.tableRoutes()
 	a.sqlRoutes()
+	a.ingestRoutes()
 	a.chartRoutes()
 	a.searchRoutes()
 	a.lineageRoutes()

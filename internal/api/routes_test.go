@@ -33,7 +33,7 @@ var beyondViewers = strings.Fields(`getPhysicalAddress uploadObjectPreflight lis
 	listPullRequests getPullRequest listComments checkPullRequest`)
 
 // postedReads has the reads that take a body.
-var postedReads = []string{"getObjects", "createSample", "postLineageEvent", "drawCharts", "summarizeColumns"}
+var postedReads = []string{"getObjects", "createSample", "postLineageEvent", "drawCharts", "summarizeColumns", "previewIngest"}
 
 // anyBody has the fields of every request, so that none is refused for its form.
 const anyBody = `{"id": "admin", "name": "fresh", "source": "main", "ref": "main", "base": "main", "type": "reset", "message": "m",
@@ -47,6 +47,7 @@ const anyBody = `{"id": "admin", "name": "fresh", "source": "main", "ref": "main
 // ownBodies is for the routes that take no unknown field, or have one that anyBody cannot.
 var ownBodies = map[string]string{
 	"createSample": `{"share": 1}`, "drawCharts": `{"path": "a.csv"}`, "summarizeColumns": `{"path": "a.csv"}`,
+	"previewIngest": `{"source": "a.csv"}`, "ingest": `{"source": "a.csv", "path": "b.csv"}`,
 	"replayStep": `{"path": "a"}`, "noteSources": `{"copies": [{"path": "a", "from": {}}]}`,
 	"doStep":           `{"base": "main", "step": {"sql": "SELECT 1", "outputs": [{"path": "b.csv"}]}}`,
 	"postLineageEvent": `{"job": {"namespace": "n", "name": "j"}}`,

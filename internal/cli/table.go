@@ -14,9 +14,9 @@ import (
 func (a *app) tableCommand() *cobra.Command {
 	return group(&cobra.Command{
 		Use:     "table",
-		Short:   "Declare the keys of tables, and find what they can be joined with",
+		Short:   "Make tables of files, declare their keys, draw them and find their joins",
 		Example: "  varve table key varve://lake/main/customers.csv id",
-	}, a.tableKeyCommand(), a.tableJoinsCommand(), a.tablePlotCommand(), a.tableSummaryCommand())
+	}, a.tableIngestCommand(), a.tableKeyCommand(), a.tableJoinsCommand(), a.tablePlotCommand(), a.tableSummaryCommand())
 }
 
 func (a *app) tableKeyCommand() *cobra.Command {

@@ -58,7 +58,15 @@ func (c *Client) Upload(ctx context.Context, u URI, a Attributes, open func() (i
 // sendChecked sends r with what open gives between before and after, and checks
 // that the server has those bytes for u.
 func (c *Client) sendChecked(ctx context.Context, u URI, r request, before, after []byte, open func() (io.ReadCloser, error)) (wire.ObjectStats, error) {
-	var src *source
+	stats, src, err := sendOpened[wire.ObjectStats](ctx, c, r, before, after, open)
+	if err == nil {
+		err = src.check(u, stats.Checksum)
+	}
+	return stats, err
+}
+
+// sendOpened is sendChecked without the check. It returns the source of its last try.
+func sendOpened[T any](ctx context.Context, c *Client, r request, before, after []byte, open func() (io.ReadCloser, error)) (_ T, src *source, _ error) {
 	r.stream = func() (io.Reader, error) {
 		if err := src.close(); err != nil {
 			return nil, err
@@ -70,14 +78,11 @@ func (c *Client) sendChecked(ctx context.Context, u URI, r request, before, afte
 		src = &source{in: in, sum: newChecksum()}
 		return io.MultiReader(bytes.NewReader(before), src, bytes.NewReader(after)), nil
 	}
-	stats, err := call[wire.ObjectStats](ctx, c, r)
+	reply, err := call[T](ctx, c, r)
 	if readErr := src.close(); readErr != nil {
-		return stats, readErr
+		err = readErr
 	}
-	if err == nil {
-		err = src.check(u, stats.Checksum)
-	}
-	return stats, err
+	return reply, src, err
 }
 
 // formAround returns the type of a form with one part, and the bytes on each side
