@@ -258,7 +258,7 @@ func (d *draft) classify() (ok bool) {
 	for _, f := range d.fields {
 		isProse := f == d.elements[len(d.elements)-1] && f.class == textClass && f.excluded != nil && (f.isSpread() || !d.each(f, func(text string) bool { return countWords(text) < 3 }))
 		if isProse || !d.each(f, func(text string) bool {
-			return !slices.ContainsFunc(f.excluded, func(separator string) bool { return strings.Contains(text, separator) })
+			return !slices.ContainsFunc(f.excluded, func(separator string) bool { return strings.Contains(text, separator) }) && (f.class != textClass || !strings.Contains(text, "\t"))
 		}) {
 			f.class, f.count = anyClass, 0
 		}

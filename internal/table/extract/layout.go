@@ -1,8 +1,9 @@
 // Package extract finds rows in lines of text by a layout, and learns a layout from an example.
 //
-// Learning has three steps. align.go searches for the place of each of the example's cells in its text.
+// Learning has four steps. align.go searches for the place of each of the example's cells in its text.
 // generalise.go turns the lines that hold the same columns into a pattern. learn.go puts patterns together into
-// layouts, keeps those that give the example's rows, and picks the one that fits the file best.
+// layouts, keeps those that give the example's rows, and picks the one that fits the file best. loosen.go
+// widens that where the file shows that the example was narrow by chance.
 package extract
 
 import (

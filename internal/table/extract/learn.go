@@ -78,7 +78,7 @@ func Learn(ex Example, sample []string) (*Layout, error) {
 	if best == nil {
 		return nil, err
 	}
-	return best.Layout, nil
+	return l.loosen(best), nil
 }
 
 // gains reports whether having fewer misfits is worth a less simple layout, which might only be taking faulty lines for data.

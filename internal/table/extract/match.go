@@ -86,6 +86,8 @@ func (m *matcher) field(i, at int) bool {
 	most := len(rest)
 	if e.class == numberClass {
 		most = numberLength(rest)
+	} else if tab := strings.IndexByte(rest, '\t'); tab >= 0 && e.class == textClass && len(m.fields) > 1 {
+		most = tab
 	}
 	for _, separator := range e.excluded {
 		if n := strings.Index(rest[:most], separator); n >= 0 && e.class != anyClass {

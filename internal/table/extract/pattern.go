@@ -22,7 +22,7 @@ const (
 type class string
 
 const (
-	textClass   class = ""       // anything but the separators beside it
+	textClass   class = ""       // anything but the separators beside it, and tabs
 	anyClass    class = "any"    // those too
 	numberClass class = "number" // also dates, times and addresses that are made of digits
 	wordsClass  class = "words"
