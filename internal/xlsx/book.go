@@ -120,7 +120,9 @@ func (b *Book) read(part string, most int64, use func(*xml.Decoder) error) error
 		defer in.Close()
 		d := xml.NewDecoder(transform.NewReader(in, unicode.BOMOverride(transform.Nop)))
 		d.CharsetReader = func(_ string, decoded io.Reader) (io.Reader, error) { return decoded, nil }
-		err = use(d)
+		if err = use(d); err == nil {
+			_, err = io.Copy(io.Discard, in) // for the checksum at its end
+		}
 	}
 	if own, is := errors.AsType[visitError](err); is {
 		return own.error

@@ -55,7 +55,7 @@ func (b *Book) readStyles(part string) error {
 		Formats []format `xml:"numFmts>numFmt"`
 		Cells   []format `xml:"cellXfs>xf"`
 	}
-	if b.parts[part] == nil {
+	if part == "" {
 		return nil
 	}
 	err, known := b.decode(part, &sheet), map[int]style{}

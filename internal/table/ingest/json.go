@@ -39,9 +39,13 @@ const maxOutline = 1000
 
 func (o *outline) read(j *jsonScanner) {
 	first, start := j.peek(), j.line
-	if first == '{' {
+	switch first {
+	case 0:
+	case '{':
 		o.readObject(j, "", 0)
-	} else if first != 0 {
+	case '[':
+		j.items(func(string) { j.value(false) })
+	default:
 		j.value(false)
 	}
 	o.oneLine, o.array = j.line == start, first == '['

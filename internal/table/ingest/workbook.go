@@ -124,7 +124,7 @@ func (s *source) readSheet(book *xlsx.Book, chosen xlsx.Sheet) (err error) {
 		return s.add(row)
 	})
 	if uncalculated > 0 {
-		s.warn("the workbook lacks the results of %d formulas, so those cells are null; open and save it in a spreadsheet", uncalculated)
+		s.warn("the workbook lacks the results of some formulas (%d), so those cells are null; open and save it in a spreadsheet", uncalculated)
 	}
 	if header == text.NoHeader {
 		s.numberColumns()

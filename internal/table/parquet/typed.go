@@ -77,5 +77,8 @@ func (c *column) inFull(value string) string {
 		value, _, _ = strings.Cut(strings.TrimSuffix(strings.Replace(value, " ", "T", 1), "Z"), "+")
 		return value + midnight[min(len(value), len(midnight)):]
 	}
+	if strings.EqualFold(value, "-nan") { // as C prints some
+		return "NaN"
+	}
 	return value
 }
