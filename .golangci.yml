@@ -32,8 +32,9 @@ linters:
       rules:
         foundations:
           list-mode: lax
-          files: ["**/internal/fault/**", "**/internal/digest/**", "**/internal/codec/**", "**/internal/lru/**", "**/internal/localfs/**", "**/internal/chunker/**", "**/internal/usertime/**", "**/internal/wire/**", "**/internal/call/**", "**/internal/policy/**", "**/internal/sample/**", "**/internal/retry/**", "**/internal/loop/**", "**/internal/sqltext/**", "**/internal/retention/**", "**/internal/glob/**", "**/internal/osfile/**", "**/internal/yamlfile/**", "**/internal/xlsx/**", "!$test"]
+          files: ["**/internal/fault/**", "**/internal/digest/**", "**/internal/codec/**", "**/internal/lru/**", "**/internal/localfs/**", "**/internal/chunker/**", "**/internal/usertime/**", "**/internal/wire/**", "**/internal/call/**", "**/internal/policy/**", "**/internal/sample/**", "**/internal/retry/**", "**/internal/loop/**", "**/internal/sqltext/**", "**/internal/retention/**", "**/internal/glob/**", "**/internal/osfile/**", "**/internal/yamlfile/**", "**/internal/xlsx/**", "**/internal/display/**", "!$test"]
           allow:
+            - varve.example/varve/internal/wire
             - varve.example/varve/internal/codec
             - varve.example/varve/internal/fault
             - varve.example/varve/internal/digest
@@ -350,8 +351,11 @@ linters:
               desc: the demo goes through the service
         protocols:
           list-mode: lax
-          files: ["**/internal/api/**", "**/internal/s3/**", "**/internal/mysql/**", "**/internal/lfs/**", "**/internal/dvc/**", "**/internal/httpio/**", "!$test"]
+          files: ["**/internal/api/**", "**/internal/s3/**", "**/internal/mysql/**", "**/internal/lfs/**", "**/internal/dvc/**", "**/internal/hub/**", "**/internal/httpio/**", "!$test"]
           allow:
+            - varve.example/varve/internal/display
+            - varve.example/varve/internal/usertime
+            - varve.example/varve/internal/xlsx
             - varve.example/varve/internal/fault
             - varve.example/varve/internal/digest
             - varve.example/varve/internal/service
@@ -382,6 +386,7 @@ linters:
           list-mode: lax
           files: ["**/internal/client/**", "**/internal/config/**", "**/internal/cli/**", "**/internal/transfer/**", "**/internal/export/**", "**/internal/migrate/**", "**/internal/workcopy/**", "**/internal/sharedcache/**", "**/internal/mount/**", "!$test"]
           allow:
+            - varve.example/varve/internal/display
             - varve.example/varve/internal/fault
             - varve.example/varve/internal/wire
             - varve.example/varve/internal/httpio

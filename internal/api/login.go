@@ -7,8 +7,6 @@ import (
 	"net/http"
 	"net/url"
 	"strconv"
-	"strings"
-	"time"
 
 	"github.com/danielgtaylor/huma/v2"
 
@@ -20,11 +18,6 @@ import (
 )
 
 const (
-	// The first two have lakeFS's names, and hold the token of a login.
-	keyCookie     = "internal_auth_session"
-	ssoCookie     = "oidc_auth_session"
-	attemptCookie = "oidc_login_attempt"
-
 	callbackPath = "/oidc/callback"
 	logoutPath   = "/logout"
 )
@@ -37,38 +30,20 @@ func (a *api) loginRoutes() {
 	open(a, op{"POST", wire.TokenPath, "redeemLoginCode", "Exchange the code of a login through a browser for a token", 200}, a.redeemLoginCode)
 }
 
-var sameOrigin = http.NewCrossOriginProtection()
-
 // authenticate finds the caller by a key, a token or a cookie.
 func (a *api) authenticate(r *http.Request) (*service.Session, error) {
-	ctx := r.Context()
-	for _, name := range []string{keyCookie, ssoCookie} {
-		cookie, err := r.Cookie(name)
-		if err != nil || httpio.HasCredentials(r) {
-			continue
-		}
-		if sameOrigin.Check(r) != nil {
-			return nil, a.service.Reject(ctx, fault.New(fault.Unauthenticated, "a page of another origin may not write with this browser's login"))
-		}
-		return a.service.Resume(ctx, cookie.Value)
-	}
-	return httpio.Authenticate(r, a.service)
-}
-
-// cookieOf returns a cookie that holds a token, or for the zero token removes itself.
-func cookieOf(ctx context.Context, name string, token service.Token) http.Cookie {
-	return http.Cookie{
-		Name: name, Value: token.Text, Path: "/", MaxAge: int(max(time.Until(token.Expires), -time.Second).Seconds()),
-		HttpOnly: true, SameSite: http.SameSiteLaxMode, Secure: strings.HasPrefix(call.From(ctx).Origin, "https:"),
+	switch token := httpio.LoginToken(r); {
+	case token == "" || httpio.HasCredentials(r):
+		return httpio.Authenticate(r, a.service)
+	case !httpio.IsSameOrigin(r):
+		return nil, a.service.Reject(r.Context(), fault.New(fault.Unauthenticated, "a page of another origin may not write with this browser's login"))
+	default:
+		return a.service.Resume(r.Context(), token)
 	}
 }
 
-// loggedIn returns the cookies of a login, which replace those of any other.
-func loggedIn(ctx context.Context, name string, token service.Token) (cookies []http.Cookie) {
-	for _, each := range []string{keyCookie, ssoCookie, attemptCookie} {
-		cookies = append(cookies, cookieOf(ctx, each, map[string]service.Token{name: token}[each]))
-	}
-	return cookies
+func loggedIn(ctx context.Context, name string, token service.Token) []http.Cookie {
+	return httpio.LoginCookies(ctx, name, token.Text, token.Expires)
 }
 
 type tokenReply struct {
@@ -91,8 +66,8 @@ func (a *api) login(ctx context.Context, in *struct {
 	}
 	token := session.Token()
 	out := &tokenReply{Body: toToken(token)}
-	if sameOrigin.Check(in.request) == nil { // or a page could log its visitors in as its author
-		out.Cookies = loggedIn(ctx, keyCookie, token)
+	if httpio.IsSameOrigin(in.request) { // or a page could log its visitors in as its author
+		out.Cookies = loggedIn(ctx, httpio.KeyCookie, token)
 	}
 	return out, nil
 }
@@ -119,8 +94,7 @@ type oidcLoginInput struct {
 
 // Resolve implements huma.Resolver.
 func (in *oidcLoginInput) Resolve(huma.Context) []error {
-	// Browsers take a backslash for a slash, and skip tabs and line breaks.
-	if in.Next != "" && (in.Next[0] != '/' || strings.HasPrefix(in.Next, "//") || strings.ContainsFunc(in.Next, func(c rune) bool { return c == '\\' || c <= ' ' })) {
+	if in.Next != "" && !httpio.IsLocalPath(in.Next) {
 		return []error{&huma.ErrorDetail{Location: "query.next", Message: "it must be a path on this server"}}
 	}
 	if (in.Port == 0) != (in.Challenge == "") {
@@ -132,7 +106,7 @@ func (in *oidcLoginInput) Resolve(huma.Context) []error {
 func (a *api) oidcLogin(ctx context.Context, in *oidcLoginInput) (*cookieReply, error) {
 	memo := map[string]string{"next": in.Next, "port": strconv.Itoa(in.Port), "state": in.State, "challenge": in.Challenge}
 	location, kept, err := a.service.BeginLogin(ctx, callbackURL(ctx), memo)
-	return &cookieReply{location, []http.Cookie{cookieOf(ctx, attemptCookie, kept)}}, err
+	return &cookieReply{location, []http.Cookie{httpio.Cookie(ctx, httpio.AttemptCookie, kept.Text, kept.Expires)}}, err
 }
 
 type callbackInput struct {
@@ -158,9 +132,9 @@ func (a *api) oidcCallback(ctx context.Context, in *callbackInput) (*cookieReply
 	case err != nil:
 		return nil, err
 	case challenge != "":
-		return &cookieReply{toProgram("code", session.LoginCode(challenge)), loggedIn(ctx, ssoCookie, session.Token())}, nil
+		return &cookieReply{toProgram("code", session.LoginCode(challenge)), loggedIn(ctx, httpio.SSOCookie, session.Token())}, nil
 	}
-	return &cookieReply{cmp.Or(memo["next"], wire.Base+"/user"), loggedIn(ctx, ssoCookie, session.Token())}, nil
+	return &cookieReply{cmp.Or(memo["next"], wire.Base+"/user"), loggedIn(ctx, httpio.SSOCookie, session.Token())}, nil
 }
 
 func (a *api) redeemLoginCode(ctx context.Context, in *struct{ Body wire.LoginCode }) (*reply[wire.Token], error) {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/danielgtaylor/huma/v2"
 
+	"varve.example/varve/internal/httpio"
 	"varve.example/varve/internal/wire"
 )
 
@@ -19,7 +20,7 @@ func humaConfig(version string) huma.Config {
 	config.Components.SecuritySchemes = map[string]*huma.SecurityScheme{
 		"basic":  {Type: "http", Scheme: "basic", Description: "An access key id and its secret."},
 		"bearer": {Type: "http", Scheme: "bearer", Description: "The token of a login."},
-		"cookie": {Type: "apiKey", In: "cookie", Name: keyCookie},
+		"cookie": {Type: "apiKey", In: "cookie", Name: httpio.KeyCookie},
 	}
 	config.Security = []map[string][]string{{"basic": {}}, {"bearer": {}}, {"cookie": {}}}
 	return config

@@ -28,23 +28,11 @@ func (a *api) policyRoutes() {
 }
 
 func toPolicy(p auth.Policy) (wire.Policy, string) {
-	out := wire.Policy{ID: p.Name, CreationDate: p.Created.Unix()}
-	for _, s := range p.Statements {
-		statement := wire.Statement{Effect: "allow", Action: s.Actions, Resource: s.Resource, Condition: s.Condition}
-		if s.Deny {
-			statement.Effect = "deny"
-		}
-		out.Statement = append(out.Statement, statement)
-	}
-	return out, p.Name
+	return wire.Policy{ID: p.Name, CreationDate: p.Created.Unix(), Statement: policy.ToWire(p.Statements)}, p.Name
 }
 
 func putPolicy(ctx context.Context, s *service.Session, p wire.Policy, replace bool) (*reply[wire.Policy], error) {
-	statements := make([]policy.Statement, len(p.Statement))
-	for i, in := range p.Statement {
-		statements[i] = policy.Statement{Deny: in.Effect != "allow", Actions: in.Action, Resource: in.Resource, Condition: in.Condition}
-	}
-	return replyOf(toPolicy)(s.PutPolicy(ctx, p.ID, statements, replace))
+	return replyOf(toPolicy)(s.PutPolicy(ctx, p.ID, policy.FromWire(p.Statement), replace))
 }
 
 func createPolicy(ctx context.Context, s *service.Session, in *struct{ Body wire.Policy }) (*reply[wire.Policy], error) {

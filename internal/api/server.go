@@ -68,7 +68,7 @@ func (a *api) backup(ctx context.Context, s *service.Session, _ *none) (*huma.St
 
 func (a *api) getSetupState(ctx context.Context, _ *none) (*reply[wire.SetupState], error) {
 	state := wire.SetupState{State: "initialized", OIDCEnabled: a.service.HasProvider(), Login: wire.LoginConfig{
-		RBAC: "internal", LogoutURL: wire.Base + logoutPath, CookieNames: []string{keyCookie, ssoCookie},
+		RBAC: "internal", LogoutURL: wire.Base + logoutPath, CookieNames: []string{httpio.KeyCookie, httpio.SSOCookie},
 	}}
 	if state.OIDCEnabled {
 		state.Login.LoginURL = wire.Base + wire.LoginPath

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"varve.example/varve/internal/client"
+	"varve.example/varve/internal/display"
 	"varve.example/varve/internal/wire"
 )
 
@@ -83,7 +84,7 @@ func eventSubject(e wire.AuditEvent) string {
 		parts = append(parts, fmt.Sprintf("and %d more", more))
 	}
 	if e.Commit != "" {
-		parts = append(parts, "at "+quote(shortID(e.Commit)))
+		parts = append(parts, "at "+quote(display.ShortID(e.Commit)))
 	}
 	if detail := []rune(e.Detail); len(detail) > maxDetail {
 		e.Detail = string(detail[:maxDetail]) + "…"

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"varve.example/varve/internal/client"
+	"varve.example/varve/internal/display"
 	"varve.example/varve/internal/wire"
 )
 
@@ -92,7 +93,7 @@ func (a *app) refusedByChecks(branch client.URI, e wire.Error) error {
 		return err
 	}
 	return fmt.Errorf("%s failed, so %s is unchanged; the refused result can be queried at %s",
-		count(len(e.Checks.Results), "check"), branch.Ref, branch.At(shortID(e.Checks.CommitID)))
+		count(len(e.Checks.Results), "check"), branch.Ref, branch.At(display.ShortID(e.Checks.CommitID)))
 }
 
 func overrideFlag(cmd *cobra.Command, o *wire.Override, what string) {

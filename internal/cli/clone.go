@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"varve.example/varve/internal/client"
+	"varve.example/varve/internal/display"
 	"varve.example/varve/internal/wire"
 	"varve.example/varve/internal/workcopy"
 )
@@ -98,7 +99,7 @@ func (a *app) bring(ctx context.Context, w *workcopy.Copy, to workcopy.Pin, way 
 		a.note("warning: the commit has no files in that folder, or none that fit")
 	}
 	a.nameExceptions(out)
-	err = a.done(brought{to, out, w.Moved()}, "%s has %s: %s, %s downloaded.", quote(w.Dir), escape(to.String()), describeOutcome(out), byteSize(w.Moved()))
+	err = a.done(brought{to, out, w.Moved()}, "%s has %s: %s, %s downloaded.", quote(w.Dir), escape(to.String()), describeOutcome(out), display.Bytes(w.Moved()))
 	if err == nil && out.Skipped != nil {
 		err = fmt.Errorf("the copy lacks %s, as named above; the rest is done, and --include can leave those out", count(len(out.Skipped), "object"))
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"varve.example/varve/internal/client"
+	"varve.example/varve/internal/display"
 	"varve.example/varve/internal/wire"
 )
 
@@ -74,5 +75,5 @@ func (a *app) made(branch client.URI, commit wire.Commit, err error) error {
 	if err != nil {
 		return err
 	}
-	return a.result(commit, "[%s %s] %s", quote(branch.Ref), a.paint(yellow, shortID(commit.ID)), subject(commit.Message))
+	return a.result(commit, "[%s %s] %s", quote(branch.Ref), a.paint(yellow, display.ShortID(commit.ID)), subject(commit.Message))
 }

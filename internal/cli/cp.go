@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"varve.example/varve/internal/client"
+	"varve.example/varve/internal/display"
 	"varve.example/varve/internal/transfer"
 )
 
@@ -71,7 +72,7 @@ func (a *app) transferCommand(cmd *cobra.Command, t *transfer.Transfer, did stri
 		case a.json:
 			p.results.close()
 		default:
-			a.note("%s %s (%s).", did, count(p.finished, "object"), byteSize(p.finishedBytes))
+			a.note("%s %s (%s).", did, count(p.finished, "object"), display.Bytes(p.finishedBytes))
 		}
 		return err
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"varve.example/varve/internal/client"
+	"varve.example/varve/internal/display"
 	"varve.example/varve/internal/export"
 	"varve.example/varve/internal/wire"
 )
@@ -68,7 +69,7 @@ func (a *app) export(ctx context.Context, e *export.Export) error {
 		data, _ := marshal(s) // it holds only text and numbers
 		a.line(",%s", bytes.TrimPrefix(data, []byte("{")))
 	default:
-		figures := fmt.Sprintf("%d added, %d changed, %d removed, %d unchanged (%s)", s.Added, s.Changed, s.Removed, s.Unchanged, byteSize(s.Bytes))
+		figures := fmt.Sprintf("%d added, %d changed, %d removed, %d unchanged (%s)", s.Added, s.Changed, s.Removed, s.Unchanged, display.Bytes(s.Bytes))
 		verb := "Exported"
 		if e.DryRun {
 			verb = "Would export"
@@ -76,7 +77,7 @@ func (a *app) export(ctx context.Context, e *export.Export) error {
 		if err != nil {
 			verb += " part of"
 		}
-		a.note("%s %s to %s: %s.", verb, quote(e.Source.At(shortID(s.Commit)).String()), quote(e.Dest), figures)
+		a.note("%s %s to %s: %s.", verb, quote(e.Source.At(display.ShortID(s.Commit)).String()), quote(e.Dest), figures)
 	}
 	return err
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"varve.example/varve/internal/client"
+	"varve.example/varve/internal/display"
 	"varve.example/varve/internal/wire"
 )
 
@@ -56,7 +57,7 @@ func (a *app) showChecked(c wire.Checked) {
 		}
 		a.line("%s %s\n  %s", a.paint(red, "hurt:"), what, escape(h.Problem))
 		a.showPlaces("at", h.Refs, quote)
-		a.showPlaces("in commits", h.Commits, shortID)
+		a.showPlaces("in commits", h.Commits, display.ShortID)
 	}
 	if more := c.Problems.Count + c.Hurt.Count - int64(len(c.Problems.First)+len(c.Hurt.First)); more > 0 {
 		a.line("and %d more", more)
@@ -65,7 +66,7 @@ func (a *app) showChecked(c wire.Checked) {
 	if c.Sound {
 		verdict = ": no damage."
 	}
-	a.line("Checked %s, %s and %s, and read %s%s", count(c.Commits, "commit"), count(c.Versions, "file version"), count(c.Packs, "pack"), byteSize(c.ReadBytes), verdict)
+	a.line("Checked %s, %s and %s, and read %s%s", count(c.Commits, "commit"), count(c.Versions, "file version"), count(c.Packs, "pack"), display.Bytes(c.ReadBytes), verdict)
 }
 
 func (a *app) showPlaces(lead string, places wire.Some[string], show func(string) string) {

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"varve.example/varve/internal/client"
+	"varve.example/varve/internal/display"
 	"varve.example/varve/internal/usertime"
 	"varve.example/varve/internal/wire"
 )
@@ -126,7 +127,7 @@ func (a *app) showCollected(name string, r wire.Collected, dryRun bool) {
 		if t.Commits+t.Files.Count == 0 {
 			return
 		}
-		say(did, would, "%s (%s), and %s that no ref leads to", count(t.Files.Count, "file version"), byteSize(t.SizeBytes), count(t.Commits, "commit"))
+		say(did, would, "%s (%s), and %s that no ref leads to", count(t.Files.Count, "file version"), display.Bytes(t.SizeBytes), count(t.Commits, "commit"))
 		showSome(a.line, t.Files, limit, func(f wire.FileVersion) string {
 			what := "a version that nothing refers to"
 			if f.Rule != "" {
@@ -134,13 +135,13 @@ func (a *app) showCollected(name string, r wire.Collected, dryRun bool) {
 			} else if f.Path != "" {
 				what = quote(f.Path) + "  of a commit that no ref leads to"
 			}
-			return fmt.Sprintf("%10s  %s", byteSize(f.SizeBytes), what)
+			return fmt.Sprintf("%10s  %s", display.Bytes(f.SizeBytes), what)
 		})
 	}
 	if r.IdleBranches.Count > 0 {
 		say("deleted", "delete", "idle branches:")
 		showSome(a.line, r.IdleBranches, many, func(b wire.IdleBranch) string {
-			return fmt.Sprintf("%s at %s, unchanged since %s, by %s", quote(b.Name), shortID(b.CommitID), timestamp(b.Since), escape(b.Rule))
+			return fmt.Sprintf("%s at %s, unchanged since %s, by %s", quote(b.Name), display.ShortID(b.CommitID), timestamp(b.Since), escape(b.Rule))
 		})
 	}
 	if r.Uploads > 0 {
@@ -152,10 +153,10 @@ func (a *app) showCollected(name string, r wire.Collected, dryRun bool) {
 		say("repacked", "repack", "%s", count(r.Repacked, "pack"))
 	}
 	if r.FreedBytes > 0 {
-		say("freed", "free", "%s", byteSize(r.FreedBytes))
+		say("freed", "free", "%s", display.Bytes(r.FreedBytes))
 	}
 	if r.WaitingBytes > 0 {
-		say("left", "leave", "%s for a later run to free, once its grace is over", byteSize(r.WaitingBytes))
+		say("left", "leave", "%s for a later run to free, once its grace is over", display.Bytes(r.WaitingBytes))
 	}
 	if !said && r.Failure == "" {
 		a.line("%s: nothing to collect", name)

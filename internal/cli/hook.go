@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"varve.example/varve/internal/client"
+	"varve.example/varve/internal/display"
 	"varve.example/varve/internal/wire"
 )
 
@@ -39,7 +40,7 @@ func (a *app) runsCommand() *cobra.Command {
 	check := a.refFlag(cmd, &branch, "branch", "only those of this `BRANCH`")
 	return a.withURI(cmd, repoOnly, check, func(ctx context.Context, c *client.Client, u client.URI) error {
 		return listOr(a.console, c.Runs(ctx, u.At(branch), *limit), func(r wire.Run) {
-			about := strings.TrimSpace(quote(r.Branch) + " " + shortID(r.CommitID))
+			about := strings.TrimSpace(quote(r.Branch) + " " + display.ShortID(r.CommitID))
 			if !r.Retry.IsZero() {
 				about += "  (again at " + timestamp(r.Retry.Unix()) + ")"
 			}

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"varve.example/varve/internal/client"
+	"varve.example/varve/internal/display"
 	"varve.example/varve/internal/wire"
 )
 
@@ -87,7 +88,7 @@ func importLocation(source string, to client.URI, single bool) (l wire.ImportLoc
 
 func (a *app) runImport(ctx context.Context, c *client.Client, u client.URI, body wire.ImportCreation) error {
 	figures := func(s wire.ImportStatus) string {
-		return fmt.Sprintf("%s (%s)", count(int(s.IngestedObjects), "object"), byteSize(s.IngestedBytes))
+		return fmt.Sprintf("%s (%s)", count(int(s.IngestedObjects), "object"), display.Bytes(s.IngestedBytes))
 	}
 	status, err := c.Import(ctx, u, body, func(s wire.ImportStatus) { a.ticker("Importing: " + figures(s)) })
 	a.ticker("")

@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"varve.example/varve/internal/client"
+	"varve.example/varve/internal/display"
 	"varve.example/varve/internal/wire"
 	"varve.example/varve/internal/yamlfile"
 )
@@ -90,7 +91,7 @@ func readTyped(name string) (string, error) {
 	defer f.Close() //nolint:errcheck // it was only read
 	data, err := io.ReadAll(io.LimitReader(f, maxTyped+1))
 	if len(data) > maxTyped {
-		return "", fmt.Errorf("%s has more than %s; a few records are enough", name, byteSize(maxTyped))
+		return "", fmt.Errorf("%s has more than %s; a few records are enough", name, display.Bytes(maxTyped))
 	} else if len(data) == 0 && err == nil {
 		return "", fmt.Errorf("%s is empty", name)
 	}

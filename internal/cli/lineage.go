@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"varve.example/varve/internal/client"
+	"varve.example/varve/internal/display"
 	"varve.example/varve/internal/fault"
 	"varve.example/varve/internal/wire"
 )
@@ -115,7 +116,7 @@ func (g *lineage) suggestJoins(ctx context.Context, c *client.Client, u client.U
 func isEarlier(s wire.Similar) bool { return !s.Time.After(s.OwnTime) }
 
 func datasetOf(s wire.Similar) wire.Dataset {
-	return wire.Dataset{Repository: s.Repository, Ref: shortID(s.CommitID), Path: s.Path}
+	return wire.Dataset{Repository: s.Repository, Ref: display.ShortID(s.CommitID), Path: s.Path}
 }
 
 func describeSimilar(s wire.Similar) string {
@@ -188,7 +189,7 @@ func (a *app) printEdges(top wire.Dataset, edges []wire.Edge, upstream bool) {
 		if !upstream {
 			name += "  (" + step + ")"
 		} else if parent = parent.twig("(" + step + ")"); e.CommitID != "" {
-			name += " at " + a.paint(yellow, escape(shortID(e.CommitID)))
+			name += " at " + a.paint(yellow, escape(display.ShortID(e.CommitID)))
 		}
 		way, ends = append(way, parent.twig(name)), append(ends, far)
 	}

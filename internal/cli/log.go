@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"varve.example/varve/internal/client"
+	"varve.example/varve/internal/display"
 	"varve.example/varve/internal/wire"
 )
 
@@ -63,7 +64,7 @@ leaves out merges.`,
 }
 
 func (a *app) oneLine(c wire.Commit) string {
-	return a.paint(yellow, shortID(c.ID)) + " " + subject(c.Message)
+	return a.paint(yellow, display.ShortID(c.ID)) + " " + subject(c.Message)
 }
 
 func (a *app) printCommit(c wire.Commit) {
@@ -71,7 +72,7 @@ func (a *app) printCommit(c wire.Commit) {
 	if len(c.Parents) > 1 {
 		ids := make([]string, len(c.Parents))
 		for i, id := range c.Parents {
-			ids[i] = shortID(id)
+			ids[i] = display.ShortID(id)
 		}
 		a.line("Merge:    %s", strings.Join(ids, " "))
 	}

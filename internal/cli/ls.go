@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"varve.example/varve/internal/client"
+	"varve.example/varve/internal/display"
 	"varve.example/varve/internal/fault"
 	"varve.example/varve/internal/wire"
 )
@@ -80,6 +81,6 @@ func (a *app) printObject(o wire.ObjectStats) {
 	if o.PathType == wire.CommonPrefix {
 		a.line("%-20s  %10s  %s", "-", "-", a.paint(blue, quote(o.Path)))
 	} else {
-		a.line("%-20s  %10s  %s", timestamp(o.Mtime), byteSize(o.SizeBytes), quote(o.Path))
+		a.line("%-20s  %10s  %s", timestamp(o.Mtime), display.Bytes(o.SizeBytes), quote(o.Path))
 	}
 }

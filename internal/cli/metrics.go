@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"varve.example/varve/internal/client"
+	"varve.example/varve/internal/display"
 	"varve.example/varve/internal/wire"
 )
 
@@ -129,7 +130,7 @@ func byRun(all []measured) [][]string {
 	}
 	seen := map[[2]string]bool{} // as refs share history
 	for _, m := range all {
-		row := append([]string{shortID(m.CommitID), timestamp(m.Time.Unix()), m.User, m.Path}, slices.Repeat([]string{"-"}, len(columns))...)
+		row := append([]string{display.ShortID(m.CommitID), timestamp(m.Time.Unix()), m.User, m.Path}, slices.Repeat([]string{"-"}, len(columns))...)
 		for _, v := range m.Values() {
 			row[4+slices.Index(columns, wire.Value{Kind: v.Kind, Name: v.Name})] = v.Text
 		}

@@ -12,6 +12,7 @@ import (
 
 	"varve.example/varve/internal/client"
 	"varve.example/varve/internal/config"
+	"varve.example/varve/internal/display"
 	"varve.example/varve/internal/migrate"
 	"varve.example/varve/internal/migrate/lakefs"
 )
@@ -82,7 +83,7 @@ func (a *app) showMigration(m *migrate.Migration) (stop func()) {
 	}
 	figures := func(decor.Statistics) string {
 		s := m.Summary()
-		return fmt.Sprintf("%d/%d commits  %s  %s", s.Commits, s.CommitsFound, count(s.Sent+s.Reused, "object"), byteSize(s.Bytes))
+		return fmt.Sprintf("%d/%d commits  %s  %s", s.Commits, s.CommitsFound, count(s.Sent+s.Reused, "object"), display.Bytes(s.Bytes))
 	}
 	bars := mpb.New(mpb.WithOutput(a.messages), mpb.WithWidth(30))
 	bar := bars.New(0, mpb.BarStyle(), mpb.BarFillerMiddleware(measure), mpb.AppendDecorators(decor.Any(figures)))
@@ -116,7 +117,7 @@ func (a *app) reportMigration(repo string, s migrate.Summary, failure error) err
 		a.note("lakeFS was still changing; run this again to catch up.")
 	}
 	err := a.result(s, "Migrated to %s: %s, %s sent (%s), %d reused, %d expired, %s and %s changed", client.URI{Repo: repo}, count(s.Commits, "commit"),
-		count(s.Sent, "object"), byteSize(s.Bytes), s.Reused, s.Expired.Count, branchCount(s.Branches), count(s.Tags, "tag"))
+		count(s.Sent, "object"), display.Bytes(s.Bytes), s.Reused, s.Expired.Count, branchCount(s.Branches), count(s.Tags, "tag"))
 	if err == nil && len(s.Refused) > 0 {
 		err = errors.New("not everything was copied; to take lakeFS's version of a ref, save your work under another name, delete the ref or reset it to the commit last migrated, and run this again")
 	}

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"varve.example/varve/internal/client"
+	"varve.example/varve/internal/display"
 	"varve.example/varve/internal/mount"
 	"varve.example/varve/internal/sharedcache"
 )
@@ -37,7 +38,7 @@ fetched as they are read, through the cache. It runs until it is interrupted or 
 			return m.Serve(ctx, dir, func() {
 				told.Lock()
 				defer told.Unlock()
-				_ = a.done(map[string]string{"commit": commit.ID, "path": dir}, "Mounted %s at %s on %s", quote(u.String()), shortID(commit.ID), quote(dir))
+				_ = a.done(map[string]string{"commit": commit.ID, "path": dir}, "Mounted %s at %s on %s", quote(u.String()), display.ShortID(commit.ID), quote(dir))
 				_ = a.out.Flush() // it goes on whether or not anyone reads this
 			})
 		})

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"varve.example/varve/internal/client"
+	"varve.example/varve/internal/display"
 	"varve.example/varve/internal/wire"
 )
 
@@ -159,7 +160,7 @@ func (a *app) prApproveCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return a.done(now, "Pull request %s has %s at %s.", now.ID, describeApprovals(now), shortID(now.SourceCommitID))
+		return a.done(now, "Pull request %s has %s at %s.", now.ID, describeApprovals(now), display.ShortID(now.SourceCommitID))
 	})
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/vbauerster/mpb/v8"
 	"github.com/vbauerster/mpb/v8/decor"
 
+	"varve.example/varve/internal/display"
 	"varve.example/varve/internal/transfer"
 )
 
@@ -56,7 +57,7 @@ func (p *progress) figures(decor.Statistics) string {
 	done := p.bytesDone.Load()
 	rate := float64(done) / max(time.Since(p.start).Seconds(), 0.1)
 	return fmt.Sprintf("%d/%d objects  %s/%s  %s/s",
-		p.itemsDone.Load(), p.items.Load(), byteSize(done), byteSize(max(done, p.bytes.Load())), byteSize(int64(rate)))
+		p.itemsDone.Load(), p.items.Load(), display.Bytes(done), display.Bytes(max(done, p.bytes.Load())), display.Bytes(int64(rate)))
 }
 
 // stop takes the bar off the screen.

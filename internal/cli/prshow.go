@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"varve.example/varve/internal/client"
+	"varve.example/varve/internal/display"
 	"varve.example/varve/internal/wire"
 )
 
@@ -55,12 +56,12 @@ func (a *app) prShowCommand() *cobra.Command {
 
 func (a *app) printReview(r review) {
 	a.line("%s %s", a.paint(yellow, "pull request "+r.ID), escape(r.Title))
-	a.line("Status:    %s", r.Status+map[bool]string{true: " as " + shortID(r.MergedCommitID)}[r.MergedCommitID != ""])
-	a.line("Merges:    %s (%s) into %s", sourceName(r.Pull), cmp.Or(shortID(r.SourceCommitID), "deleted"), quote(r.Dest))
+	a.line("Status:    %s", r.Status+map[bool]string{true: " as " + display.ShortID(r.MergedCommitID)}[r.MergedCommitID != ""])
+	a.line("Merges:    %s (%s) into %s", sourceName(r.Pull), cmp.Or(display.ShortID(r.SourceCommitID), "deleted"), quote(r.Dest))
 	a.line("Author:    %s, %s", quote(r.Author), timestamp(r.Created.Unix()))
 	a.line("Approved:  %s", describeApprovals(r.Pull))
 	for _, approval := range r.Approvals {
-		a.line("           %s at %s%s", quote(approval.User), shortID(approval.CommitID), map[bool]string{true: ", void as the source has moved"}[approval.Void])
+		a.line("           %s at %s%s", quote(approval.User), display.ShortID(approval.CommitID), map[bool]string{true: ", void as the source has moved"}[approval.Void])
 	}
 	if r.Description != "" {
 		a.line("")

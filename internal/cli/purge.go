@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"varve.example/varve/internal/client"
+	"varve.example/varve/internal/display"
 	"varve.example/varve/internal/wire"
 )
 
@@ -99,7 +100,7 @@ func (a *app) showPurged(p wire.Purged, allCopies bool) error {
 	if p.DryRun {
 		did = "Would erase"
 	}
-	a.line("%s %s (%s) of %s:", did, count(p.Versions, "version"), byteSize(p.SizeBytes), count(p.Paths.Count, "path"))
+	a.line("%s %s (%s) of %s:", did, count(p.Versions, "version"), display.Bytes(p.SizeBytes), count(p.Paths.Count, "path"))
 	showSome(a.line, p.Paths, many, placeName)
 	if p.Copies.Count > 0 {
 		if !allCopies {

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"varve.example/varve/internal/client"
+	"varve.example/varve/internal/display"
 	"varve.example/varve/internal/wire"
 )
 
@@ -55,7 +56,7 @@ func (a *app) refCreateCommand(k refKind) *cobra.Command {
 		if err != nil {
 			return a.made(u, wire.Commit{}, err) // a protected branch has checks to pass
 		}
-		return a.result(ref, "Created the %s %s at %s", k.noun, quote(u.String()), a.paint(yellow, shortID(ref.CommitID)))
+		return a.result(ref, "Created the %s %s at %s", k.noun, quote(u.String()), a.paint(yellow, display.ShortID(ref.CommitID)))
 	})
 }
 
@@ -70,7 +71,7 @@ func (a *app) refListCommand(k refKind) *cobra.Command {
 
 func (a *app) listRefs(ctx context.Context, c *client.Client, k refKind, u client.URI) error {
 	return listOr(a.console, c.Refs(ctx, k.RefKind, u.Repo, ""), func(r wire.Ref) {
-		a.line("%-24s  %s", quote(r.ID), a.paint(yellow, shortID(r.CommitID)))
+		a.line("%-24s  %s", quote(r.ID), a.paint(yellow, display.ShortID(r.CommitID)))
 	}, fmt.Sprintf("No %s in %s.", k.RefKind, u))
 }
 
@@ -94,6 +95,6 @@ func (a *app) refDeleteCommand(k refKind) *cobra.Command {
 		if err := c.DeleteRef(ctx, k.RefKind, u, override); err != nil {
 			return err
 		}
-		return a.done(ref, "Deleted the %s %s, which was at %s.", k.noun, quote(u.String()), shortID(ref.CommitID))
+		return a.done(ref, "Deleted the %s %s, which was at %s.", k.noun, quote(u.String()), display.ShortID(ref.CommitID))
 	})
 }

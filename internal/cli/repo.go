@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"varve.example/varve/internal/client"
+	"varve.example/varve/internal/display"
 	"varve.example/varve/internal/wire"
 )
 
@@ -141,15 +142,15 @@ branch, and one of each other version of a file.`,
 			return a.printJSON(s)
 		}
 		saved := max(s.SavedBytes, 0)
-		a.line("Logical size  %s\nStored size   %s", byteSize(s.LogicalBytes), byteSize(s.StoredBytes))
-		a.line("Savings       %s (%.1f%%)", byteSize(saved), 100*float64(saved)/float64(max(s.LogicalBytes, 1)))
+		a.line("Logical size  %s\nStored size   %s", display.Bytes(s.LogicalBytes), display.Bytes(s.StoredBytes))
+		a.line("Savings       %s (%.1f%%)", display.Bytes(saved), 100*float64(saved)/float64(max(s.LogicalBytes, 1)))
 		if s.ImportedBytes > 0 {
-			a.line("Imported      %s, outside the store", byteSize(s.ImportedBytes))
+			a.line("Imported      %s, outside the store", display.Bytes(s.ImportedBytes))
 		}
 		const columns = "%-24s  %10v  %10s  %14s"
 		a.line("Commits       %d\n\n"+columns, s.Commits, "BRANCH", "FILES", "SIZE", "DELETING FREES")
 		for _, b := range s.Branches.First {
-			a.line(columns, quote(b.Name), b.Files, byteSize(b.SizeBytes), byteSize(b.FreesBytes))
+			a.line(columns, quote(b.Name), b.Files, display.Bytes(b.SizeBytes), display.Bytes(b.FreesBytes))
 		}
 		if more := s.Branches.Count - int64(len(s.Branches.First)); more > 0 {
 			a.line("and %d more", more)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"varve.example/varve/internal/display"
 	"varve.example/varve/internal/pipeline"
 	"varve.example/varve/internal/wire"
 	"varve.example/varve/internal/workcopy"
@@ -197,9 +198,9 @@ func (a *app) verify(ctx context.Context, r *pipeline.Runner, t topic, s standin
 		switch {
 		case a.json:
 		case o.Same:
-			a.line("%s  %s (%s)", a.paint(green, "identical"), quote(o.Path), byteSize(o.Made.Size))
+			a.line("%s  %s (%s)", a.paint(green, "identical"), quote(o.Path), display.Bytes(o.Made.Size))
 		default:
-			a.line("%s  %s (%s, %s; recorded: %s, %s)", a.paint(red, "different"), quote(o.Path), count(o.Made.Files, "file"), byteSize(o.Made.Size), count(o.Recorded.Files, "file"), byteSize(o.Recorded.Size))
+			a.line("%s  %s (%s, %s; recorded: %s, %s)", a.paint(red, "different"), quote(o.Path), count(o.Made.Files, "file"), display.Bytes(o.Made.Size), count(o.Recorded.Files, "file"), display.Bytes(o.Recorded.Size))
 		}
 	})
 	if err != nil {

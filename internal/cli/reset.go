@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"varve.example/varve/internal/client"
+	"varve.example/varve/internal/display"
 	"varve.example/varve/internal/wire"
 )
 
@@ -52,7 +53,7 @@ func (a *app) hardReset(ctx context.Context, c *client.Client, u client.URI, hea
 	if err != nil {
 		return err
 	}
-	move := fmt.Sprintf("%s from %s to %s", u, shortID(head.CommitID), shortID(to.ID))
+	move := fmt.Sprintf("%s from %s to %s", u, display.ShortID(head.CommitID), display.ShortID(to.ID))
 	if err := a.confirm(yes, "move "+move); err != nil {
 		return err
 	}

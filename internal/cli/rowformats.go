@@ -2,12 +2,12 @@ package cli
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
 	"slices"
 	"strconv"
 	"strings"
 
+	"varve.example/varve/internal/display"
 	"varve.example/varve/internal/wire"
 )
 
@@ -147,23 +147,13 @@ func (c *console) record(cells ...*string) {
 		if cell == nil {
 			continue
 		}
-		text := *cell
-		if text != "" && strings.ContainsRune("=+-@\t\r", rune(text[0])) && !isNumber(text) {
-			text = "'" + text // or a spreadsheet would run it
-		}
+		text := display.Inert(*cell)
 		if c.outTerm {
 			text = escape(text)
 		}
-		if fields[i] = text; text == "" || strings.ContainsAny(text, ",\"\r\n") {
-			fields[i] = `"` + strings.ReplaceAll(text, `"`, `""`) + `"`
-		}
+		fields[i] = display.CSVField(text)
 	}
 	c.line("%s", strings.Join(fields, ","))
-}
-
-func isNumber(text string) bool {
-	_, err := strconv.ParseFloat(strings.Replace(text, ",", ".", 1), 64)
-	return err == nil || errors.Is(err, strconv.ErrRange)
 }
 
 func (p *csvRows) begin(s wire.RowSummary) {

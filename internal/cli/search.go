@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"varve.example/varve/internal/client"
+	"varve.example/varve/internal/display"
 	"varve.example/varve/internal/wire"
 )
 
@@ -114,7 +115,7 @@ func hitURI(h wire.Hit) client.URI {
 	case h.Path != "" && len(refs) > 0:
 		u.Ref = refs[0]
 	case h.Version != nil && h.Kind != wire.HitAuthor:
-		if u.Ref = shortID(h.Version.CommitID); h.Version.Change == wire.HitRemoved {
+		if u.Ref = display.ShortID(h.Version.CommitID); h.Version.Change == wire.HitRemoved {
 			u.Ref += "~1"
 		}
 	}
@@ -137,7 +138,7 @@ func (a *app) printHit(h wire.Hit) {
 		slices.SortStableFunc(versions, func(x, y wire.Version) int { return x.Time.Compare(y.Time) })
 	}
 	for _, v := range versions {
-		line := fmt.Sprintf("%-7s %s %s", cmp.Or(quote(v.Change), "commit"), quote(shortID(v.CommitID)), timestamp(v.Time.Unix()))
+		line := fmt.Sprintf("%-7s %s %s", cmp.Or(quote(v.Change), "commit"), quote(display.ShortID(v.CommitID)), timestamp(v.Time.Unix()))
 		if v.Author != "" {
 			line += " by " + quote(v.Author)
 		}

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"varve.example/varve/internal/client"
+	"varve.example/varve/internal/display"
 )
 
 func (a *app) statCommand() *cobra.Command {
@@ -24,7 +25,7 @@ func (a *app) statCommand() *cobra.Command {
 			return a.printJSON(o)
 		}
 		a.line("Path:     %s", quote(o.Path))
-		a.line("Size:     %d (%s)", o.SizeBytes, byteSize(o.SizeBytes))
+		a.line("Size:     %d (%s)", o.SizeBytes, display.Bytes(o.SizeBytes))
 		a.line("Modified: %s", timestamp(o.Mtime))
 		a.line("ETag:     %s", quote(o.Checksum))
 		a.line("Type:     %s", quote(o.ContentType))

@@ -13,6 +13,7 @@ import (
 	"sync"
 
 	"varve.example/varve/internal/client"
+	"varve.example/varve/internal/display"
 	"varve.example/varve/internal/pipeline"
 	"varve.example/varve/internal/sharedcache"
 	"varve.example/varve/internal/wire"
@@ -156,7 +157,7 @@ func (a *app) built(r *pipeline.Runner, out pipeline.Built, err error, idle stri
 		a.note("Committed the changes to the input %s too.", quote(path))
 	}
 	a.nameExceptions(out.Copy)
-	shown := a.result(out, "[%s %s] %s", quote(r.Ref.Ref), a.paint(yellow, shortID(out.Commit.ID)), subject(out.Commit.Message))
+	shown := a.result(out, "[%s %s] %s", quote(r.Ref.Ref), a.paint(yellow, display.ShortID(out.Commit.ID)), subject(out.Commit.Message))
 	return cmp.Or(shown, a.explainWay(err, "move it away and run 'varve pull'"))
 }
 
@@ -167,7 +168,7 @@ func (a *app) readText(text string, most int64) (string, error) {
 	}
 	data, err := io.ReadAll(io.LimitReader(a.in(), most+1))
 	if int64(len(data)) > most {
-		return "", fmt.Errorf("standard input has more than %s", byteSize(most))
+		return "", fmt.Errorf("standard input has more than %s", display.Bytes(most))
 	}
 	return strings.TrimPrefix(string(data), "\uFEFF"), err
 }

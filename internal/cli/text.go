@@ -7,6 +7,8 @@ import (
 	"time"
 	"unicode"
 	"unicode/utf8"
+
+	"varve.example/varve/internal/display"
 )
 
 // isSafe reports whether a terminal would show text as it is, on one line.
@@ -38,28 +40,11 @@ func escape(text string) string {
 	return b.String()
 }
 
-// shortID is as much of a commit id as listings show.
-func shortID(id string) string { return id[:min(len(id), 12)] }
-
 // subject returns the first line of a commit's message, escaped.
-func subject(message string) string {
-	line, _, _ := strings.Cut(message, "\n")
-	return escape(strings.TrimSuffix(line, "\r"))
-}
+func subject(message string) string { return escape(display.Subject(message)) }
 
 // timestamp writes Unix seconds in a form that a ref's @{} takes.
 func timestamp(seconds int64) string { return time.Unix(seconds, 0).UTC().Format(time.RFC3339) }
-
-func byteSize(n int64) string {
-	if n < 1024 {
-		return fmt.Sprintf("%d B", n)
-	}
-	size, units := float64(n)/1024, "KMGTPE"
-	for size >= 1023.95 { // which would be rounded to 1024.0
-		size, units = size/1024, units[1:]
-	}
-	return fmt.Sprintf("%.1f %ciB", size, units[0])
-}
 
 func count[N int | int64](n N, noun string) string {
 	if n != 1 {

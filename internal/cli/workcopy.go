@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"varve.example/varve/internal/client"
+	"varve.example/varve/internal/display"
 	"varve.example/varve/internal/sharedcache"
 	"varve.example/varve/internal/wire"
 	"varve.example/varve/internal/workcopy"
@@ -175,7 +176,7 @@ func (a *app) copyCommit(ctx context.Context, body wire.DraftCommit) error {
 		case out.Already:
 			a.note("No new commit was needed: %s had these changes, or its side has won over them.", quote(branch.Ref))
 		default:
-			a.note("Committed %s, with a transfer of %s.", count(len(s.Changes), "change"), byteSize(w.Moved()))
+			a.note("Committed %s, with a transfer of %s.", count(len(s.Changes), "change"), display.Bytes(w.Moved()))
 		}
 		a.nameExceptions(out.Outcome)
 		if out.Written+out.Removed > 0 {
