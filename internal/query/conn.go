@@ -130,6 +130,11 @@ func (r *run) adapt(ctx context.Context) (err error) {
 	return err
 }
 
+// OnlyReads reports whether a statement is of a kind that changes nothing.
+func OnlyReads(s sqltext.Statement) bool {
+	return s.Starts("SHOW") || s.Starts("EXPLAIN") || parse.IsQuery(s.Tokens) && !parse.Verb(s.Tokens).Is("INSERT", "REPLACE", "UPDATE", "DELETE")
+}
+
 func (r *run) dispatch(ctx context.Context) error {
 	in, verb := parse.NewReader(r.s), parse.Verb(r.s.Tokens)
 	switch {

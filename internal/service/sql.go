@@ -2,8 +2,10 @@ package service
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
+	"varve.example/varve/internal/fault"
 	"varve.example/varve/internal/lineage"
 	"varve.example/varve/internal/loop"
 	"varve.example/varve/internal/policy"
@@ -61,6 +63,49 @@ func (c *SQL) SetID(id uint32) { c.conn.SetID(id) }
 
 // Close rolls back an open transaction.
 func (c *SQL) Close() { c.conn.Close() }
+
+// Query runs one statement at a ref, and refuses any that could change something.
+func (r *Reader) Query(ctx context.Context, ref, sql string, out query.Sink) (done wire.SQLDone, _ error) {
+	if err := r.Exists(ctx); err != nil {
+		return done, err
+	}
+	s, err := sqltext.Only(sql, sqltext.Dialect{})
+	if err != nil {
+		return done, err
+	}
+	if !query.OnlyReads(s) {
+		return done, fault.New(fault.Invalid, "a link runs only a query that reads; read this statement, and run it yourself if you want it")
+	}
+	conn, caller := r.session.c.SQL.Connect(sqltext.Dialect{}), sqlCaller{s: r.session}
+	defer conn.Close()
+	if err := conn.Use(ctx, caller, r.Name+"/"+ref); err != nil {
+		return done, err
+	}
+	return conn.Exec(ctx, caller, s, out)
+}
+
+// Tables returns the paths of the first tables at a ref, the declared ones first.
+func (r *Reader) Tables(ctx context.Context, ref string, limit int) (paths []string, more bool, _ error) {
+	if err := r.mayList(ctx, ref); err != nil {
+		return nil, false, err
+	}
+	here, err := r.placeAt(ctx, ref)
+	if err != nil {
+		return nil, false, err
+	}
+	objects := 100_000 // that are looked through
+	err = here.View.Discover(ctx, "", &objects, func(path string) error {
+		if len(paths) == limit {
+			return loop.ErrEnough
+		}
+		paths = append(paths, path)
+		return nil
+	})
+	if errors.Is(err, table.ErrTooManyObjects) || errors.Is(err, loop.ErrEnough) {
+		return paths, true, nil
+	}
+	return paths, false, err
+}
 
 // sqlCaller implements query.Caller.
 type sqlCaller struct {

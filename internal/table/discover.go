@@ -15,6 +15,9 @@ import (
 // ErrTooManyObjects ends a Discover that has used up its allowance.
 var ErrTooManyObjects = fault.New(fault.TooLarge, "there are too many objects to look through for tables")
 
+// IsFile reports whether a file's name is that of a table's.
+func IsFile(name string) bool { return rows.FormatOf(name) != "" }
+
 // Discover visits the paths of the tables under a prefix, the declared ones first. A folder is a table as it is in a
 // diff. Each object that it looks at is taken off an allowance; of a folder's table that is only the first.
 func (v *View) Discover(ctx context.Context, prefix string, allowance *int, visit func(path string) error) error {
