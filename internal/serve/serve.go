@@ -20,6 +20,7 @@ import (
 	"varve.example/varve/internal/config"
 	"varve.example/varve/internal/gc"
 	"varve.example/varve/internal/hook"
+	"varve.example/varve/internal/hub"
 	"varve.example/varve/internal/query"
 	"varve.example/varve/internal/search"
 	"varve.example/varve/internal/server"
@@ -138,6 +139,7 @@ func serve(cmd *cobra.Command, c server.Config) error {
 	if s.MySQL != "" {
 		also = ", serves MySQL clients at " + s.MySQL
 	}
+	_, _ = fmt.Fprintf(out, "The web pages are at %s%s\n", s.URL, hub.Base)
 	// Last, so that whoever waits for this line finds the config file too.
 	_, _ = fmt.Fprintf(out, "Varve %s has its data in %s%s and is listening on %s\n", c.Version, describe(c), also, s.URL)
 	return s.Serve(ctx)

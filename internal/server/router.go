@@ -8,6 +8,7 @@ import (
 
 	"varve.example/varve/internal/call"
 	"varve.example/varve/internal/dvc"
+	"varve.example/varve/internal/hub"
 	"varve.example/varve/internal/lfs"
 	"varve.example/varve/internal/s3"
 	"varve.example/varve/internal/s3/sign"
@@ -21,6 +22,7 @@ const readyTimeout = 5 * time.Second
 func (s *Server) router(m *metrics) http.Handler {
 	gateway := s3.New(s.service, s.c.S3Domains, s.c.Log)
 	largeFiles, remote := lfs.New(s.service, s.c.Log), dvc.New(s.service, s.c.Log)
+	pages := hub.New(s.service, hub.Config{Version: s.c.Version, MySQL: s.MySQL, Log: s.c.Log})
 	probes := map[string]http.HandlerFunc{
 		"/_health": func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write([]byte("alive\n")) },
 		"/_ready":  s.ready,
@@ -42,6 +44,9 @@ func (s *Server) router(m *metrics) http.Handler {
 		case !signed && strings.HasPrefix(r.URL.Path, dvc.Base):
 			info.Protocol = "dvc"
 			remote.ServeHTTP(w, r)
+		case !signed && (strings.HasPrefix(r.URL.Path, hub.Base) || hub.IsEntrance(r)):
+			info.Protocol = "hub"
+			pages.ServeHTTP(w, r)
 		case !signed && probe != nil && (r.Method == http.MethodGet || r.Method == http.MethodHead):
 			info.Protocol, info.Route = "probe", r.URL.Path
 			probe(w, r)
