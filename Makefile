@@ -1,6 +1,6 @@
 # `make test` needs Go and a C++ compiler. `make lint` needs Python 3.11 or later
 # too, and `make test-all` also micromamba, Java 17, Maven and npm. They
-# install the rest into .tools, but for PostgreSQL.
+# install the rest into .tools, but for PostgreSQL and Chromium.
 
 TOOLS := $(CURDIR)/.tools
 CLIENTS := test/clients
@@ -17,7 +17,7 @@ FAKE_GCS := $(TOOLS)/fake-gcs-server-$(FAKE_GCS_VERSION)/fake-gcs-server
 CONCURRENT := $(addprefix ./internal/,api auth bucket/... client dvc export filecache flaky gc hook httpio kv/... lake lfs mount mysql pipeline repo s3 search server sharedcache store transfer workcopy worker)
 WITH_TOOLS := PATH="$(TOOLS)/venv/bin:$(TOOLS)/conda/bin:$$PATH"
 
-.PHONY: build test race lint test-all emulators postgres fuzz bench bench-gc bench-tables bench-sql bench-search bench-copies bench-cloud clean
+.PHONY: build test race lint test-all emulators postgres chromium fuzz bench bench-gc bench-tables bench-sql bench-search bench-copies bench-cloud clean
 
 build:
 	go build -o bin/varve ./cmd/varve
@@ -37,7 +37,7 @@ lint: $(GOLANGCI) $(TOOLS)/venv/.done
 	$(TOOLS)/venv/bin/ruff format --no-cache --check $(CLIENTS)
 
 # The suites with real clients. PYTEST_ARGS selects among them, as in "-k spark".
-test-all: build emulators postgres $(TOOLS)/venv/.done $(TOOLS)/conda/.done $(TOOLS)/jars/.done $(TOOLS)/lfs/.done $(TOOLS)/dvc/.done
+test-all: build emulators postgres chromium $(TOOLS)/venv/.done $(TOOLS)/conda/.done $(TOOLS)/jars/.done $(TOOLS)/lfs/.done $(TOOLS)/dvc/.done
 	$(WITH_TOOLS) go test -tags clients ./internal/bucket/... ./internal/export ./internal/kv/... ./internal/repo ./internal/s3/... ./internal/server
 	$(WITH_TOOLS) go test -tags clients ./internal/lake ./internal/gc -run PostgreSQL
 	$(WITH_TOOLS) go test -tags clients -count 1 ./test/cluster
@@ -45,11 +45,14 @@ test-all: build emulators postgres $(TOOLS)/venv/.done $(TOOLS)/conda/.done $(TO
 
 emulators: $(MINIO) $(AZURITE) $(FAKE_GCS)
 
-# PostgreSQL is the system's. Debian's package is installed if there is none.
+# PostgreSQL and Chromium are the system's. Debian's package is installed if there is none.
 AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo)
+INSTALL := $(AS_ROOT) apt-get update -qq && $(AS_ROOT) env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y
 postgres:
-	@command -v initdb >/dev/null || ls /usr/lib/postgresql/*/bin/initdb >/dev/null 2>&1 || \
-		{ $(AS_ROOT) apt-get update -qq && $(AS_ROOT) env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y postgresql; }
+	@command -v initdb >/dev/null || ls /usr/lib/postgresql/*/bin/initdb >/dev/null 2>&1 || { $(INSTALL) postgresql; }
+
+chromium:
+	@command -v chromium >/dev/null || command -v chromium-browser >/dev/null || command -v google-chrome >/dev/null || { $(INSTALL) chromium; }
 
 # Every fuzz target in turn, up to the first that fails. FUZZFLAGS is for go test,
 # as in "-parallel 1". By default Go would spend up to a minute on minimizing one input.

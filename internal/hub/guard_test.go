@@ -7,7 +7,10 @@ import (
 	"testing"
 
 	"varve.example/varve/internal/check"
+	"varve.example/varve/internal/clienttest"
 	"varve.example/varve/internal/hub"
+	"varve.example/varve/internal/oidc/oidctest"
+	"varve.example/varve/internal/server"
 )
 
 func TestAStrangerGetsOnlyTheLoginPage(t *testing.T) {
@@ -119,4 +122,12 @@ func TestPagesKeepToTheUsersPermissions(t *testing.T) {
 
 	nobody := logIn(l.User("cat"))
 	nobody.open("").shows("You may not list the repositories").lacks("lake").open("r/lake/files").is(http.StatusForbidden)
+}
+
+func TestLoginThroughTheProviderLeadsToThePageThatWasAskedFor(t *testing.T) {
+	t.Parallel()
+	provider := oidctest.Start(t)
+	provider.As(map[string]any{"email": "ann@example.com", "groups": "analysts"})
+	b := stranger(t, clienttest.NewWith(t, server.Config{Data: t.TempDir(), OIDC: provider.Config("analysts=Viewers")}).Admin().URL)
+	b.open("r/lake/tags").follow("Log in with single sign-on").shows("ann@example.com", "No tags yet").submit("logout").open("r/lake/tags").shows("Log in to Varve")
 }
