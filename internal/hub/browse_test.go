@@ -113,7 +113,18 @@ func TestAnExportHasAllRowsAndNoFormula(t *testing.T) {
 	sheet := string(check.Value(fs.ReadFile(check.Value(zip.NewReader(strings.NewReader(book), int64(len(book))))(t), "xl/worksheets/sheet1.xml"))(t))
 	check.Equal(t, []int{strings.Count(sheet, "<row"), strings.Count(sheet, "<f>"), strings.Count(sheet, ">=1+1</t>"), strings.Count(sheet, "<v>-300</v>"), strings.Count(sheet, "<v>61.5</v>")},
 		[]int{301, 0, 300, 1, 300})
+	b.upload("main", "", "book.xlsx", book).open("r/lake/files", "path", "book.xlsx").shows("@name", "1 =1+1 -1", "The first sheet has 300 rows")
 
 	failed := b.open("r/lake/export", "q", "SELECT missing", "format", "csv").is(http.StatusBadRequest).says("missing")
 	check.Equal(t, failed.header.Get("Content-Disposition"), "")
+}
+
+func TestAConversionReplacesOnlyWhatItsPreviewHasWarnedOf(t *testing.T) {
+	_, b := start(t)
+	b.commit("main", "Add", "t.json", `[{"a": 1}, {"b": "x"}]`, "kept.csv", "mine\n")
+	preview := b.open("r/lake/files", "path", "t.json").follow("Ingest").submit("preview").shows("2 rows").lacks("Saving replaces it")
+	preview.submit("apply", "to", "kept.csv").lacks("Made a table")
+	check.Equal(t, b.file("main", "kept.csv"), "mine\n")
+	preview.submit("preview", "to", "kept.csv").shows("Saving replaces it").submit("apply").shows("Made a table of 2 rows")
+	check.Equal(t, b.file("main", "kept.csv"), "a,b\n1,\n,x\n")
 }

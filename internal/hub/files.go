@@ -12,7 +12,10 @@ import (
 	"varve.example/varve/internal/repo"
 	"varve.example/varve/internal/service"
 	"varve.example/varve/internal/table"
+	"varve.example/varve/internal/wire"
 )
+
+const maxWorkbook = 8 << 20 // bytes of one that is shown, for which all of it is read
 
 // imageTypes has the formats that a page shows, by extension. An SVG runs nothing inside an <img>.
 var imageTypes = map[string]string{
@@ -57,6 +60,7 @@ type browsed struct {
 	File   *service.File
 
 	Rows     *grid
+	Sheet    *converted
 	Markdown template.HTML
 	Text     *text
 	IsImage  bool
@@ -93,6 +97,11 @@ func showFiles(v *visit) (_ any, err error) {
 			return b, err
 		}
 		b.Rows, b.Unread = nil, v.describe(err)
+	}
+	if extension(v.Path) == ".xlsx" && b.File.Size <= maxWorkbook {
+		b.Sheet, err = v.convert(wire.IngestRequest{Source: v.Path})
+		b.Unread = v.describe(err)
+		return b, nil
 	}
 	if b.IsImage = v.KindOf(v.Path) == "image" && v.Param("as") != "text"; !b.IsImage {
 		b.Unread = cmp.Or(b.Unread, v.describe(v.previewText(b, b.File)))

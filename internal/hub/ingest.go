@@ -18,9 +18,26 @@ type ingestion struct {
 	Recipes              []string
 	Target               string
 
-	Result   *wire.Ingested
-	Rows     *grid
+	Result   *converted
 	Replaces bool
+}
+
+// converted is the table that a file would become.
+type converted struct {
+	wire.Ingested
+	Grid *grid
+}
+
+func (v *visit) convert(q wire.IngestRequest) (*converted, error) {
+	result, err := v.repo.PreviewIngest(v.ctx, v.Ref, q)
+	if err != nil {
+		return nil, err
+	}
+	columns := make([]wire.SQLColumn, len(result.Columns))
+	for i, name := range result.Columns {
+		columns[i].Name = name
+	}
+	return &converted{result, gridOf(columns, result.Rows)}, nil
 }
 
 func (v *visit) ingestRequest() wire.IngestRequest {
@@ -51,13 +68,9 @@ func showIngest(v *visit) (any, error) {
 		in.Start = linesOf(content, shownLines)
 		in.ByExample = v.Param("by") == "example" || !table.IsFile(v.Path) && !slices.Contains([]string{".json", ".xlsx"}, ending)
 	}
-	if in.Result, _ = v.Data.(*wire.Ingested); in.Result != nil {
-		columns := make([]wire.SQLColumn, len(in.Result.Columns))
-		for i, name := range in.Result.Columns {
-			columns[i].Name = name
-		}
+	if in.Result, _ = v.Data.(*converted); in.Result != nil {
 		_, err := v.repo.Open(v.ctx, v.Ref, v.field("to"))
-		in.Rows, in.Replaces = gridOf(columns, in.Result.Rows), !errors.Is(err, repo.ErrObjectNotFound)
+		in.Replaces = !errors.Is(err, repo.ErrObjectNotFound)
 	}
 	recipes, _, err := v.repo.List(v.ctx, v.Ref, repo.Page{Prefix: wire.RecipeFolder, Limit: pageSize}, nil)
 	for _, r := range recipes {
@@ -66,11 +79,8 @@ func showIngest(v *visit) (any, error) {
 	return in, unlessDenied(err)
 }
 
-func previewIngest(v *visit) (string, error) {
-	result, err := v.repo.PreviewIngest(v.ctx, v.Ref, v.ingestRequest())
-	if err == nil {
-		v.Data = &result
-	}
+func previewIngest(v *visit) (_ string, err error) {
+	v.Data, err = v.convert(v.ingestRequest())
 	return "", err
 }
 
