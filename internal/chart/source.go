@@ -38,7 +38,7 @@ func (r Repo) open(ctx context.Context, ref string, q wire.ChartRequest) (_ *tab
 		return nil, invalid("give either a table's path or a query")
 	case t.isQuery:
 		t.source, err = sqltext.Only(q.SQL, sqltext.Dialect{})
-		if err == nil && (!parse.IsQuery(t.source.Tokens) || parse.Verb(t.source.Tokens).Is("INSERT", "REPLACE", "UPDATE", "DELETE", "MERGE")) {
+		if err == nil && (!parse.IsQuery(t.source.Tokens) || !query.OnlyReads(t.source)) {
 			err = invalid("a chart is made of one query that only reads, such as a SELECT")
 		}
 	default:

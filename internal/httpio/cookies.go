@@ -9,6 +9,7 @@ import (
 	"varve.example/varve/internal/call"
 )
 
+// The cookies of a login.
 const (
 	// KeyCookie and SSOCookie have lakeFS's names, and hold the token of a login.
 	KeyCookie = "internal_auth_session"

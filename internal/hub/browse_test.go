@@ -96,15 +96,15 @@ func TestAReadmesLinksLeadIntoItsVersion(t *testing.T) {
 func TestAScriptRunsUpToItsFirstError(t *testing.T) {
 	_, b := start(t)
 	b.commit("main", "Add", "t.csv", "id\n1\n")
-	b.sql("main", "INSERT INTO t VALUES (2); SELECT sum(id) * 111 FROM t; SELECT missing; INSERT INTO t VALUES (4)").shows("1 row changed", "333", "missing")
-	b.sql("main", "BEGIN; DELETE FROM t").shows("left a transaction open")
+	b.sql("INSERT INTO t VALUES (2); SELECT sum(id) * 111 FROM t; SELECT missing; INSERT INTO t VALUES (4)").shows("1 row changed", "333", "missing")
+	b.sql("BEGIN; DELETE FROM t").shows("left a transaction open")
 	check.Equal(t, b.file("main", "t.csv"), "id\n1\n2\n")
 }
 
 func TestAnExportHasAllRowsAndNoFormula(t *testing.T) {
 	_, b := start(t)
 	const sql = `SELECT '=1+1' AS "@name", -range AS n, 'a,"b"' AS t, NULL AS nothing, TIMESTAMP '1900-03-01 12:00:00' AS moment FROM range(1, 301)`
-	result := b.sql("main", sql)
+	result := b.sql(sql)
 	csv := result.follow("CSV").is(http.StatusOK)
 	check.Equal(t, csv.header.Get("Content-Disposition"), "attachment; filename=result.csv")
 	check.Equal(t, csv.body, "\ufeff'@name,n,t,nothing,moment\r\n"+strings.Join(numbered(300, "'=1+1,-%d,\"a,\"\"b\"\"\",,1900-03-01 12:00:00\r\n"), ""))

@@ -107,9 +107,9 @@ func (b *browser) upload(branch, folder string, files ...string) view {
 }
 
 // commit uploads files and commits them.
-func (b *browser) commit(branch, message string, files ...string) view {
+func (b *browser) commit(branch, message string, files ...string) {
 	b.t.Helper()
-	return b.upload(branch, "", files...).submit("commit", "message", message).shows("Committed to " + branch)
+	b.upload(branch, "", files...).submit("commit", "message", message).shows("Committed to " + branch)
 }
 
 func (b *browser) branch(name string) {
@@ -117,9 +117,9 @@ func (b *browser) branch(name string) {
 	b.open("r/lake/branches").submit("create", "name", name).shows("Created the branch " + name)
 }
 
-func (b *browser) sql(branch, script string) view {
+func (b *browser) sql(script string) view {
 	b.t.Helper()
-	return b.open("r/lake/sql", "ref", branch).submit("run", "sql", script)
+	return b.open("r/lake/sql").submit("run", "sql", script)
 }
 
 // file returns the content of one of lake's.

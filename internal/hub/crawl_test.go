@@ -109,7 +109,7 @@ func TestUsersTextStaysTextInEveryPage(t *testing.T) {
 	b.upload("main", "", table, rows(""), "README.md", hostile+"\n\n<script>x()</script> [a](javascript:x()) ![b](https://example.com/b.png)", hostile+".svg", "<svg/>")
 	b.open("r/lake/blame", "path", table).submit("key", "key", "id").shows("Declared the key")
 	b.open("r/lake/changes").submit("commit", "message", hostile+"\n\n"+hostile).shows(hostile)
-	b.sql("main", "CREATE TABLE copy AS SELECT * FROM "+literal).shows("39 rows changed")
+	b.sql("CREATE TABLE copy AS SELECT * FROM " + literal).shows("39 rows changed")
 	b.branch("theirs")
 	b.commit("theirs", hostile, table, rows("theirs"), hostile+".svg", "<svg></svg>")
 	b.commit("main", hostile, table, rows("ours"), hostile+".svg", "<svg> </svg>")

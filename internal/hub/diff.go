@@ -188,7 +188,7 @@ func (v *visit) imageAt(ref, path string) (string, error) {
 
 func (v *visit) pageOfPatch(d *fileDiff, patch string) {
 	const maxLine = 2000 // characters
-	limit, skip, inHunks := linesInPage, v.number("skip"), false
+	limit, skip, inHunks := linesInPage, v.skipped(), false
 	if v.isPart() {
 		limit = linesInList
 	}

@@ -79,7 +79,7 @@ func TestALinkRunsNoStatementThatWrites(t *testing.T) {
 		b.open("r/lake/branches").lacks("made")
 	}
 	b.open("r/lake/sql", "q", "DELETE FROM t").shows("a link runs only a query that reads").submit("run").shows("1 row changed")
-	b.sql("main", "CALL varve_branch('made')").open("r/lake/branches").shows("made")
+	b.sql("CALL varve_branch('made')").open("r/lake/branches").shows("made")
 }
 
 func TestAnUploadedPageOrDrawingNeverRunsInThisOrigin(t *testing.T) {
@@ -103,7 +103,7 @@ func TestPagesKeepToTheUsersPermissions(t *testing.T) {
 	viewer := logIn(l.User("ann", "Viewers"))
 	viewer.open("r/lake/files", "path", "closed/b.csv").shows("classified").submit("delete").is(http.StatusForbidden).says("fs:DeleteObject")
 	viewer.upload("main", "", "c.txt", "c").is(http.StatusForbidden)
-	viewer.sql("main", "DELETE FROM 'open/a.csv'").says("fs:WriteObject")
+	viewer.sql("DELETE FROM 'open/a.csv'").says("fs:WriteObject")
 	viewer.open("admin/users").is(http.StatusForbidden).follow("Go to your own keys").submit("add-key").shows("Save this secret now")
 	viewer.post("admin/user?name=admin", url.Values{"do": {"add-key"}}).is(http.StatusForbidden).lacks("VARVE_SECRET")
 	viewer.post("admin/user?name=ann", url.Values{"do": {"add-group"}, "other": {"Admins"}}).is(http.StatusForbidden)

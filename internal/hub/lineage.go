@@ -61,7 +61,7 @@ func showLineage(v *visit) (any, error) {
 	for _, s := range steps {
 		data.Stale += rank(s.Stale)
 	}
-	skip := min(v.number("skip"), len(steps))
+	skip := min(v.skipped(), len(steps))
 	data.Steps = steps[skip:min(skip+pageSize, len(steps))]
 	v.pagedByCount(pageSize, skip+pageSize < len(steps))
 	return data, err

@@ -68,13 +68,13 @@ func paged[T any](v *visit, items []T, more bool, key func(T) string) {
 // pagedByCount is paged for what is numbered, of which a page has size.
 func (v *visit) pagedByCount(size int, more bool) {
 	if more {
-		v.Next = v.Here("skip", strconv.Itoa(v.number("skip")+size))
+		v.Next = v.Here("skip", strconv.Itoa(v.skipped()+size))
 	}
 }
 
 // First returns the URL of a listing's first page, unless this is that.
 func (v *visit) First() string {
-	if v.Param("after") == "" && v.number("skip") == 0 {
+	if v.Param("after") == "" && v.skipped() == 0 {
 		return ""
 	}
 	return v.Here("after", "", "skip", "")

@@ -22,7 +22,7 @@ func showSearch(v *visit) (_ any, err error) {
 	r := &results{Kinds: wire.HitKinds()}
 	q := search.Query{
 		Text: strings.TrimSpace(v.Param("q")), Author: strings.TrimSpace(v.Param("author")), Kinds: strings.Fields(v.Param("kind")),
-		Skip: v.number("skip"), Limit: hitsPerPage, Wait: time.Second,
+		Skip: v.skipped(), Limit: hitsPerPage, Wait: time.Second,
 	}
 	if q.Since, q.Until, err = v.days(); err == nil && q.Text != "" {
 		r.Found, err = v.session.Search(v.ctx, strings.Fields(v.Param("repo")), q)

@@ -51,7 +51,7 @@ func showSQL(v *visit) (_ any, err error) {
 		c = &console{Query: v.Typed("sql", v.Param("q"))}
 	}
 	if start := time.Now(); !ran && c.Query != "" && v.Failure == nil {
-		g := &grid{Skipped: v.number("skip"), skip: v.number("skip")}
+		g := &grid{Skipped: v.skipped(), skip: v.skipped()}
 		if c.Failure = v.describe(v.fill(g, c.Query)); c.Failure == nil {
 			c.Linked, c.Outcomes, c.Took = true, []outcome{{Rows: g}}, time.Since(start).Round(time.Millisecond)
 			v.pagedByCount(pageSize, g.More)

@@ -17,7 +17,7 @@ func (*visit) SelectAll(path string) string { return "SELECT * FROM " + sqltext.
 
 // pageOf returns the page of a query's rows that the URL asks for. DuckDB passes over those before it.
 func (v *visit) pageOf(sql string) (*grid, error) {
-	g := &grid{Skipped: v.number("skip")}
+	g := &grid{Skipped: v.skipped()}
 	err := v.fill(g, fmt.Sprintf("%s LIMIT %d OFFSET %d", sql, pageSize+1, g.Skipped))
 	if placed, is := errors.AsType[*sqltext.Error](err); is { // in a statement that the user has not written
 		err = fault.New(fault.KindOf(err), "%w", placed.Err)

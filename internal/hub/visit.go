@@ -105,9 +105,9 @@ func (v *visit) isPart() bool { return v.r.Header.Get(partHeader) != "" }
 // Param returns a value of the URL's query.
 func (v *visit) Param(name string) string { return v.query.Get(name) }
 
-// number returns a Param that counts something, and 0 for any other.
-func (v *visit) number(name string) int {
-	n, _ := strconv.ParseUint(v.Param(name), 10, 31)
+// skipped returns how many items lie before the page, and 0 if the URL has no such count.
+func (v *visit) skipped() int {
+	n, _ := strconv.ParseUint(v.Param("skip"), 10, 31)
 	return int(n)
 }
 

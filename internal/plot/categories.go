@@ -5,8 +5,11 @@ import (
 	"math"
 )
 
-// MaxRows is how many categories have room below each other, and MaxColumns how many side by side.
-const MaxRows, MaxColumns = 12, 8
+// So many categories have room below each other, and side by side.
+const (
+	MaxRows    = 12
+	MaxColumns = 8
+)
 
 // rows takes room for the names of categories, writes them, and returns the height of each one's row.
 func (c *canvas) rows(names []string) float64 {

@@ -71,7 +71,7 @@ func vet(t check.T, e xml.StartElement) {
 			}
 			fits = !slices.ContainsFunc(strings.Fields(separator.ReplaceAllString(a.Value, " ")), func(text string) bool {
 				v, err := strconv.ParseFloat(text, 64)
-				return err != nil || !(v >= 0 && v <= most) //nolint:staticcheck // NaN must fail too
+				return err != nil || !(v >= 0 && v <= most) // NaN must fail too
 			})
 		}
 		if !fits {
