@@ -10,8 +10,9 @@ import (
 
 // The limits of an example, and how many lines of a file help to choose among layouts.
 const (
-	MaxExampleCells, MaxExampleText = 5000, 256 << 10
-	SampleLines                     = 2000
+	MaxExampleCells = 5000
+	MaxExampleText  = 256 << 10
+	SampleLines     = 2000
 )
 
 // Example is some lines, and the rows that they are to become. An empty cell is null.

@@ -94,14 +94,14 @@ func (m *matcher) field(i, at int) bool {
 			most = n + len(separator) - 1
 		}
 	}
-	switch {
-	case e.class == numberClass:
+	switch e.class {
+	case numberClass:
 		for size := most; size > 0; size-- {
 			if isDigit(rest[size-1]) && (size == len(rest) || !isDigit(rest[size])) && try(size) {
 				return true
 			}
 		}
-	case e.class == charsClass:
+	case charsClass:
 		size := 0
 		for range e.count {
 			_, width := utf8.DecodeRuneInString(rest[size:])

@@ -36,6 +36,22 @@ type column struct {
 	form             text.Form
 	// becomes is the kind of its untyped cells.
 	becomes kind
+	// lead is how many more of those look like numbers or dates than do not, and odd the first that does not.
+	lead int64
+	odd  []byte
+}
+
+// weigh goes only by the ends of a value.
+func (c *column) weigh(value []byte) {
+	switch digits := bytes.TrimPrefix(bytes.TrimSpace(value), []byte("-")); {
+	case len(value) == 0:
+	case len(digits) > 0 && digits[0]-'0' <= 9 && digits[len(digits)-1]-'0' <= 9:
+		c.lead++
+	default:
+		if c.lead--; c.odd == nil && len(bytes.TrimSpace(value)) > 0 {
+			c.odd = clip(value)
+		}
+	}
 }
 
 func (c *column) observe(v cell) {
@@ -43,6 +59,7 @@ func (c *column) observe(v cell) {
 	case null:
 	case untyped:
 		c.profile.AddCell(v.text)
+		c.weigh(v.text)
 	case words, moment:
 		if !c.hasWords || !c.profile.IsText() { // or else more of them tell nothing
 			c.profile.AddJSON(text.JSONCell(v.text, true))
@@ -75,6 +92,8 @@ func (f *found) settleColumns(habits text.Habits, verbatim bool) {
 		case c.Type == text.Varchar:
 			if c.becomes = words; typing.Doubt != "" && c.profile.Kinds == 0 {
 				f.warn("%.80q stays text, as its values are ambiguous; the recipe's field %s settles that", name, typing.Doubt)
+			} else if c.lead > 0 && c.odd != nil {
+				f.warn("%.80q stays text, as it has values such as %.80q among its numbers or dates", name, c.odd)
 			}
 		}
 	}

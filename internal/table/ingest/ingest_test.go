@@ -57,6 +57,8 @@ func TestSources(t *testing.T) {
 		{name: "a.csv", data: "day,n\n01/02/2026,1\n", want: "day,n\n01/02/2026,1\n", warning: "field dates settles"},
 		{name: "a.csv", data: "day,n\n01/02/2026,1\n", recipe: "dates: day-first", want: "day,n\n2026-02-01,1\n"},
 		{name: "a.csv", data: "a,A,,\n1,2,3,\n", want: "a,A_2,unnamed\n1,2,3\n", warning: `named "A_2"`},
+		{name: "a.csv", data: "a,b\n(3),x\n-1,y\n2,3\n", want: "a,b\n(3),x\n-1,y\n2,3\n", warning: `"a" stays text, as it has values such as "(3)"`},
+		{name: "a.jsonl", data: "{\"a\":1},\n{\"a\":2},\n", want: "a\n1\n2\n"},
 		{name: "a.csv", data: "a,b\n", want: "a,b\n"},
 		{name: "a.txt", data: "a\tb\n1\tx, y\n", want: "a,b\n1,\"x, y\"\n"},
 		{name: "a.dat", data: "1~2\n", recipe: "{separator: '~', header_line: 0}", want: "column1,column2\n1,2\n"},
@@ -165,6 +167,12 @@ func TestAReportGivesTheSameRowsHoweverItWasSaved(t *testing.T) {
 		check.OK(t, err)
 		check.Equal(t, []string{same, again.Recipe}, []string{table, made.Recipe})
 	}
+}
+
+func TestAnExampleAsASpreadsheetSavesIt(t *testing.T) {
+	_, table, err := run(t, "a 1\nb 2\n", Job{IngestRequest: request{Source: "a.txt", Path: "b.csv", ExampleOut: "sep=;\nk;v;\na;1;\n"}})
+	check.OK(t, err)
+	check.Equal(t, table, "k,v\na,1\nb,2\n")
 }
 
 func TestAReportIsBoundedAndCountsAll(t *testing.T) {

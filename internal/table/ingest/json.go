@@ -89,7 +89,9 @@ func (s *source) readJSON() error {
 	case member != "" && (o.several || !slices.Contains(o.lists, member) && !slices.Contains(o.others, member)):
 		return sheet.Bad("it is no object with the member %.80q; those with records are: %s", member, cmp.Or(listOf(o.lists), "none"))
 	case o.lines:
-		err = s.decoded.Lines(func(line int64, value []byte) error { return r.take(line, bytes.TrimSpace(value)) })
+		err = s.decoded.Lines(func(line int64, value []byte) error {
+			return r.take(line, bytes.TrimSuffix(bytes.TrimSpace(value), []byte(",")))
+		})
 	case !o.several && (member != "" || o.lists != nil):
 		if member == "" {
 			member = o.lists[0]

@@ -66,20 +66,28 @@ func (s *source) exampleRows() (ex extract.Example, _ error) {
 	if err != nil {
 		return ex, err
 	}
-	_, err = local.WriteString(strings.TrimLeft(plainText(s.ExampleOut), "\n"))
+	typed, options := strings.TrimLeft(plainText(s.ExampleOut), "\n"), text.Options{HeaderLine: 1}
+	if strings.HasPrefix(typed, "sep=") {
+		options.HeaderLine = 2
+	}
+	_, err = local.WriteString(typed)
 	if err = cmp.Or(err, local.Close()); err != nil {
 		return ex, err
 	}
-	f, err := text.OpenCSV(local.Name(), ',', text.Options{HeaderLine: 1}, s.temp)
+	f, err := text.OpenCSV(local.Name(), ',', options, s.temp)
 	if err != nil {
 		return ex, err
 	}
-	for _, c := range f.Columns() {
+	columns := f.Columns()
+	for len(columns) > 0 && columns[len(columns)-1].Filler { // as its lines end in a separator
+		columns = columns[:len(columns)-1]
+	}
+	for _, c := range columns {
 		ex.Columns = append(ex.Columns, c.Name)
 	}
 	return ex, sheet.Each(f, func(row *sheet.Row) error {
-		cells := make([]string, len(row.Cells))
-		for i, cell := range row.Cells {
+		cells := make([]string, len(columns))
+		for i, cell := range row.Cells[:len(columns)] {
 			cells[i] = string(bytes.TrimSpace(cell))
 		}
 		if ex.Rows = append(ex.Rows, cells); len(ex.Rows)*len(cells) > extract.MaxExampleCells { // which Learn refuses
