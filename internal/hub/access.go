@@ -3,8 +3,10 @@ package hub
 import (
 	"cmp"
 	"context"
+	"slices"
 
 	"varve.example/varve/internal/auth"
+	"varve.example/varve/internal/policy"
 	"varve.example/varve/internal/service"
 )
 
@@ -42,6 +44,8 @@ func createGroup(v *visit) (string, error) {
 type linked struct {
 	Title, Kind    string
 	Names, Choices []string
+	// Opens means that the user may look at such things, and Changes that they may add or remove some.
+	Opens, Changes bool
 }
 
 // linkedTo returns nil for a user who may not see the list.
@@ -53,6 +57,15 @@ func linkedTo[T any](v *visit, of auth.Name, l linked, list func(context.Context
 	has := map[string]bool{}
 	for _, item := range own {
 		l.Names, has[name(item)] = append(l.Names, name(item)), true
+	}
+	opening := map[string]policy.Action{"user": policy.ReadUser, "group": policy.ReadGroup, "policy": policy.ReadPolicy}
+	l.Opens = v.session.Might(opening[l.Kind], policy.Auth(l.Kind, ""))
+	changing, on := []policy.Action{policy.AddGroupMember, policy.RemoveGroupMember}, policy.Auth("group", "")
+	if l.Kind == "policy" {
+		changing, on = []policy.Action{policy.AttachPolicy, policy.DetachPolicy}, policy.Auth(of.Kind.String(), of.ID)
+	}
+	if l.Changes = slices.ContainsFunc(changing, func(a policy.Action) bool { return v.session.Might(a, on) }); !l.Changes {
+		return &l, nil
 	}
 	all, _, err := list(v.ctx, auth.Page{Limit: maxLinked})
 	for _, item := range all {

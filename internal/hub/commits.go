@@ -38,16 +38,15 @@ func showCommits(v *visit) (any, error) {
 		return nil, err
 	}
 	paged(v, commits, more, func(c *repo.Commit) string { return c.ID.String() })
-	branches, _, branchErr := v.repo.Branches(v.ctx, repo.Page{Limit: maxLabels}, false)
-	tags, _, tagErr := v.repo.Tags(v.ctx, repo.Page{Limit: maxLabels})
+	refs, err := v.firstRefs(maxLabels)
 	h, g := &history{}, &graph{}
 	for _, c := range commits {
-		h.Commits = append(h.Commits, logged{c, g.add(c), namesAt(branches, c), namesAt(tags, c)})
+		h.Commits = append(h.Commits, logged{c, g.add(c), namesAt(refs.Branches, c), namesAt(refs.Tags, c)})
 	}
 	if v.Path == "" {
 		h.Width = g.width()
 	}
-	return h, cmp.Or(unlessDenied(branchErr), unlessDenied(tagErr))
+	return h, err
 }
 
 func namesAt(refs []repo.Ref, c *repo.Commit) (names []string) {

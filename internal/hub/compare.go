@@ -69,8 +69,7 @@ func showComparison(v *visit) (_ any, err error) {
 	if err != nil {
 		return c, unlessDenied(err)
 	}
-	_, notBranch := v.repo.Branch(v.ctx, c.Base)
-	c.CanMerge, c.Subject = notBranch == nil && (len(bases) == 0 || bases[0].ID != ends[1].ID), ends[1].Message
+	c.CanMerge, c.Subject = v.repo.HasBranch(v.ctx, c.Base) == nil && (len(bases) == 0 || bases[0].ID != ends[1].ID), ends[1].Message
 	return c, nil
 }
 

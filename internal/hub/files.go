@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"varve.example/varve/internal/fault"
+	"varve.example/varve/internal/policy"
 	"varve.example/varve/internal/repo"
 	"varve.example/varve/internal/service"
 	"varve.example/varve/internal/table"
@@ -46,12 +47,6 @@ func (v *visit) IsTable() bool {
 // HasSource reports whether the page's file is text that is shown as something else.
 func (v *visit) HasSource() bool {
 	return slices.Contains([]string{".csv", ".tsv", ".jsonl", ".ndjson", ".md", ".markdown", ".svg"}, extension(v.Path)) && !isFolder(v.Path)
-}
-
-// IsBranch reports whether the page's ref is one, and so can be changed.
-func (v *visit) IsBranch() bool {
-	_, err := v.repo.Branch(v.ctx, v.Ref)
-	return err == nil
 }
 
 // browsed is a folder, or a file with one of its previews.
@@ -125,13 +120,16 @@ func (v *visit) browseFolder(b *browsed) error {
 	for _, o := range f.Items {
 		name := nameOf(o.Path)
 		f.HasTable = f.HasTable || v.Path != "" && (table.IsFile(name) || name == "_delta_log/" || isFolder(name) && strings.Contains(name, "="))
-		if f.Readme == "" && slices.Contains([]string{"readme.md", "readme.txt", "readme"}, strings.ToLower(name)) {
+		if f.Readme == "" && slices.Contains([]string{"readme.md", "readme.txt", "readme"}, strings.ToLower(name)) &&
+			v.session.Might(policy.ReadObject, policy.Object(v.Repo.Name, o.Path)) {
 			f.Readme = o.Path
 		}
 	}
 	b.Folder = f
-	if f.Head, err = v.repo.Resolve(v.ctx, v.Ref); unlessDenied(err) != nil {
-		return err
+	if v.might(policy.ReadCommit) {
+		if f.Head, err = v.repo.Resolve(v.ctx, v.Ref); unlessDenied(err) != nil {
+			return err
+		}
 	}
 	if v.IsBranch() {
 		changes, _, err := v.repo.Status(v.ctx, v.Ref, repo.Page{Limit: 1})

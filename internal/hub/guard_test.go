@@ -101,7 +101,8 @@ func TestPagesKeepToTheUsersPermissions(t *testing.T) {
 	admin.open("r/lake/changes").submit("commit", "message", "Add")
 
 	viewer := logIn(l.User("ann", "Viewers"))
-	viewer.open("r/lake/files", "path", "closed/b.csv").shows("classified").submit("delete").is(http.StatusForbidden).says("fs:DeleteObject")
+	viewer.open("r/lake/files", "path", "closed/b.csv").shows("classified").lacks("Delete")
+	viewer.post("r/lake/files?path=closed/b.csv", url.Values{"do": {"delete"}}).is(http.StatusForbidden).says("fs:DeleteObject")
 	viewer.upload("main", "", "c.txt", "c").is(http.StatusForbidden)
 	viewer.sql("DELETE FROM 'open/a.csv'").says("fs:WriteObject")
 	viewer.open("admin/users").is(http.StatusForbidden).follow("Go to your own keys").submit("add-key").shows("Save this secret now")

@@ -4,19 +4,23 @@ import (
 	"strings"
 
 	"varve.example/varve/internal/fault"
+	"varve.example/varve/internal/policy"
 	"varve.example/varve/internal/repo"
 	"varve.example/varve/internal/service"
 )
 
 func showRepos(v *visit) (any, error) {
 	v.Title = "Repositories"
-	found, more, err := v.session.Repos(v.ctx, v.listing(""), strings.ToLower(strings.TrimSpace(v.Param("filter"))))
-	paged(v, found, more, func(i repo.Info) string { return i.Name })
-	denied := fault.KindOf(err) == fault.Denied // as a user is who has just been created
-	return struct {
+	type listed struct {
 		Repos  []repo.Info
 		Denied bool
-	}{found, denied}, unlessDenied(err)
+	}
+	if !v.session.Might(policy.ListRepositories, policy.Repository("")) { // as for a user who has just been created
+		return listed{Denied: true}, nil
+	}
+	found, more, err := v.session.Repos(v.ctx, v.listing(""), strings.ToLower(strings.TrimSpace(v.Param("filter"))))
+	paged(v, found, more, func(i repo.Info) string { return i.Name })
+	return listed{found, fault.KindOf(err) == fault.Denied}, unlessDenied(err)
 }
 
 func showFrontPage(v *visit) (any, error) { return nil, redirect(v.To("files")) }

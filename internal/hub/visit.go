@@ -87,13 +87,7 @@ func (v *visit) openRepo(name string) (err error) {
 	if v.repo, err = v.session.Writer(v.ctx, name, false); err != nil {
 		return err
 	}
-	if err := v.repo.Exists(v.ctx); err != nil {
-		return err
-	}
-	info, err := v.repo.Describe(v.ctx)
-	if fault.KindOf(err) == fault.Denied { // a grant for one folder need not include the settings
-		info, err = repo.Info{Name: name, DefaultBranch: "main"}, nil
-	}
+	info, err := v.repo.Outline(v.ctx)
 	if err == nil {
 		v.Repo, v.Ref, v.Path = &info, cmp.Or(strings.TrimSpace(v.Param("ref")), info.DefaultBranch), v.Param("path")
 	}

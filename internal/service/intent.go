@@ -133,10 +133,16 @@ func operationOf(action policy.Action) string {
 	return string(words)
 }
 
+// Might is false if the caller is sure to be refused an action at a resource and
+// everywhere beneath it. It permits nothing, and records nothing.
+func (s *Session) Might(action policy.Action, resource string) bool {
+	return s.identity.Rules.Mentions(action, resource)
+}
+
 // mayTouch checks that the caller has a grant of the action somewhere at or
 // beneath a resource. That is enough to learn that the resource exists.
 func (s *Session) mayTouch(ctx context.Context, action policy.Action, resource string, e audit.Event) error {
-	if s.identity.Rules.Mentions(action, resource) {
+	if s.Might(action, resource) {
 		return nil
 	}
 	if action == "" {

@@ -33,6 +33,15 @@ func (r *Reader) Branch(ctx context.Context, name string) (repo.Ref, error) {
 	return r.repo.Branch(ctx, name)
 }
 
+// HasBranch succeeds if there is one of that name. As for RefTime, any grant in the repository is enough.
+func (r *Reader) HasBranch(ctx context.Context, name string) error {
+	err := r.Exists(ctx)
+	if err == nil {
+		_, err = r.repo.Branch(ctx, name)
+	}
+	return err
+}
+
 // Branches lists branches.
 func (r *Reader) Branches(ctx context.Context, p repo.Page, hidden bool) ([]repo.Ref, bool, error) {
 	if err := r.may(ctx, policy.ListBranches, r.arn(), ""); err != nil {

@@ -137,6 +137,18 @@ func (r *Reader) Describe(ctx context.Context) (repo.Info, error) {
 	return info, err
 }
 
+// Outline is Describe for a caller with any grant in the repository. One who may not read its
+// settings gets only what it takes to find a way around.
+func (r *Reader) Outline(ctx context.Context) (repo.Info, error) {
+	if err := r.Exists(ctx); err != nil {
+		return repo.Info{}, err
+	}
+	if r.session.decide(ctx, need{policy.ReadRepository, r.arn()}, "") == nil {
+		return r.Describe(ctx)
+	}
+	return repo.Info{Name: r.Name, DefaultBranch: r.repo.DefaultBranch, ReadOnly: r.repo.ReadOnly}, nil
+}
+
 // EditMetadata sets some keys of the repository's metadata, and removes others.
 func (w *Writer) EditMetadata(ctx context.Context, set map[string]string, remove []string) error {
 	i := w.intent("edit-repository-metadata", "", append(slices.Sorted(maps.Keys(set)), remove...)...)

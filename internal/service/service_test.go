@@ -67,6 +67,9 @@ func TestEveryMethodRefusesAUserWithoutPoliciesAndRecordsThat(t *testing.T) {
 			case "SignRead": // a listing calls it for each object, and leaves out the URL
 				check.Equal(t, out[1].Bool(), false)
 				continue
+			case "Might": // which only says what is not worth offering
+				check.Equal(t, out[0].Bool(), false)
+				continue
 			case "RemoveAll":
 				err = out[0].Interface().(map[string]error)["a"]
 			}
