@@ -128,3 +128,32 @@ func TestAConversionReplacesOnlyWhatItsPreviewHasWarnedOf(t *testing.T) {
 	preview.submit("preview", "to", "kept.csv").shows("Saving replaces it").submit("apply").shows("Made a table of 2 rows")
 	check.Equal(t, b.file("main", "kept.csv"), "a,b\n1,\n,x\n")
 }
+
+func TestALinkToAHeadingFindsIt(t *testing.T) {
+	_, b := start(t)
+	v := b.upload("main", "", "README.md", "[here](#größe-in-km) [there](b.md#main)\n# Größe, in `km`\n# Main\n# Main").open("r/lake/files")
+	var ids []string
+	for _, h := range elements(elements(v.doc, "article")[0], "h1") {
+		ids = append(ids, attribute(h, "id"))
+	}
+	check.Equal(t, ids, []string{"at-größe-in-km", "at-main", "at-main-1"})
+	check.Equal(t, []string{v.link("here"), v.link("there")}, []string{"#at-gr%C3%B6%C3%9Fe-in-km", "/ui/r/lake/files?path=b.md#at-main"})
+}
+
+func TestAnOddNameIsLegibleAndShowsItsOwnFile(t *testing.T) {
+	l, b := start(t)
+	for i, path := range []string{"t.csv", "/t.csv", "varve://lake/main/t.csv", "d/t.csv", "d//t.csv", "d/../t.csv", "*.csv", "a#b%.csv", "two\nlines.csv", "x\u202evsc.exe"} {
+		own := fmt.Sprintf("file%dhere", i)
+		l.Put(path, "v\n"+own+"\n")
+		b.open("r/lake/files", "path", path).shows(own).lacks("not found")
+	}
+	b.open("r/lake/files").shows(`two\nlines.csv`, `x\u202evsc.exe`)
+	b.open("r/lake/changes").shows(`two\nlines.csv`, `x\u202evsc.exe`)
+	b.open("r/lake/files", "path", "d//").shows("t.csv").lacks("Open as a table")
+}
+
+func TestAViewThatFailsLeadsBackToItsFile(t *testing.T) {
+	_, b := start(t)
+	b.upload("main", "", "t.csv", "a,b\n1,2,3\n").open("r/lake/columns", "path", "t.csv").is(http.StatusBadRequest).
+		says("This cannot be shown", "ragged").follow("Go to t.csv").shows("1,2,3")
+}

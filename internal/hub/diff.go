@@ -89,10 +89,28 @@ func (v *visit) diffRows(d *fileDiff, s sides) error {
 		return nil
 	}
 	before, err := v.leftOf(s)
-	if before != "" {
-		d.Drift = v.To("charts", "ref", strings.TrimSuffix(s.Right, "$"), "path", v.Path, "against", before)
+	if from, to := asCompared(before), asCompared(s.Right); before != "" && v.hasPath(from) && v.hasPath(to) {
+		d.Drift = v.To("charts", "ref", to, "path", v.Path, "against", from)
 	}
 	return unlessDenied(err)
+}
+
+// asCompared returns the ref that reads what a side of a comparison means. There a branch's bare
+// name leaves out its uncommitted changes, which a read would have.
+func asCompared(side string) string {
+	if branch, whole := strings.CutSuffix(side, "$"); whole {
+		return branch
+	}
+	if repo.RefName(side) == side && shortRef(side) == side {
+		return side + "~0"
+	}
+	return side
+}
+
+// hasPath reports whether a ref has the page's file or folder.
+func (v *visit) hasPath(ref string) bool {
+	found, _, err := v.repo.List(v.ctx, ref, repo.Page{Prefix: v.Path, Limit: 1}, nil)
+	return err == nil && len(found) > 0 && (found[0].Path == v.Path || isFolder(v.Path))
 }
 
 // layOut puts changed rows in a grid. Of a table with too many columns it has the key and those that changed.
@@ -173,9 +191,9 @@ func (v *visit) diffFile(d *fileDiff, s sides) error {
 	return nil
 }
 
-// imageAt returns the URL of an image at a ref, which may be a relative's or a pull request's.
+// imageAt returns the URL of an image on a side of a comparison, which may be a relative's or a pull request's.
 func (v *visit) imageAt(ref, path string) (string, error) {
-	in, ref, _ := repo.CutRepo(strings.TrimSuffix(ref, "$"))
+	in, ref, _ := repo.CutRepo(ref)
 	if in == "pr" {
 		p, err := v.repo.Pull(v.ctx, ref)
 		if err != nil {
@@ -183,7 +201,7 @@ func (v *visit) imageAt(ref, path string) (string, error) {
 		}
 		in, ref = p.From, p.Head
 	}
-	return linkIn(cmp.Or(in, v.Repo.Name), "raw", "ref", ref, "path", path, "show", "1"), nil
+	return linkIn(cmp.Or(in, v.Repo.Name), "raw", "ref", asCompared(ref), "path", path, "show", "1"), nil
 }
 
 func (v *visit) pageOfPatch(d *fileDiff, patch string) {

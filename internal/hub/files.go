@@ -31,7 +31,7 @@ func (*visit) KindOf(path string) string {
 	switch {
 	case isFolder(path):
 		return "folder"
-	case table.IsFile(path):
+	case table.IsFile(path) && isQueryable(path):
 		return "table"
 	case imageTypes[extension(path)] != "":
 		return "image"
@@ -39,9 +39,14 @@ func (*visit) KindOf(path string) string {
 	return "file"
 }
 
+// isQueryable is false for a path that SQL would take for another: it drops slashes at both ends, and reads URIs.
+func isQueryable(path string) bool {
+	return strings.Trim(path, "/") == strings.TrimSuffix(path, "/") && path != "/" && !strings.Contains(path, "://")
+}
+
 // IsTable reports whether the page's path is shown as a table.
 func (v *visit) IsTable() bool {
-	return v.KindOf(v.Path) == "table" || v.Path != "" && isFolder(v.Path) && (v.Param("as") == "table" || slices.Contains([]string{"columns", "blame", "charts"}, v.Page()))
+	return v.KindOf(v.Path) == "table" || v.Path != "" && isFolder(v.Path) && isQueryable(v.Path) && (v.Param("as") == "table" || slices.Contains([]string{"columns", "blame", "charts"}, v.Page()))
 }
 
 // HasSource reports whether the page's file is text that is shown as something else.
@@ -119,7 +124,7 @@ func (v *visit) browseFolder(b *browsed) error {
 	slices.SortStableFunc(f.Items, func(a, b repo.Object) int { return rank(isFolder(b.Path)) - rank(isFolder(a.Path)) })
 	for _, o := range f.Items {
 		name := nameOf(o.Path)
-		f.HasTable = f.HasTable || v.Path != "" && (table.IsFile(name) || name == "_delta_log/" || isFolder(name) && strings.Contains(name, "="))
+		f.HasTable = f.HasTable || v.Path != "" && isQueryable(v.Path) && (table.IsFile(name) || name == "_delta_log/" || isFolder(name) && strings.Contains(name, "="))
 		if f.Readme == "" && slices.Contains([]string{"readme.md", "readme.txt", "readme"}, strings.ToLower(name)) &&
 			v.session.Might(policy.ReadObject, policy.Object(v.Repo.Name, o.Path)) {
 			f.Readme = o.Path

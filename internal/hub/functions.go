@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"html/template"
 	"reflect"
+	"strconv"
 	"strings"
 	"time"
 	"unicode"
@@ -21,6 +22,7 @@ func functions() template.FuncMap {
 		"bytes": display.Bytes, "subject": display.Subject, "join": strings.Join, "when": when, "clip": clip, "sentence": sentence,
 		"short":  func(id any) string { return display.ShortID(fmt.Sprint(id)) },
 		"ref":    shortRef,
+		"name":   legible,
 		"number": func(n any) string { return humanize.Comma(integer(n)) },
 		"count":  func(n any, noun string) string { return count(integer(n), noun) },
 		"minus":  func(a, b any) int64 { return integer(a) - integer(b) },
@@ -83,4 +85,17 @@ func sentence(text string) string {
 		return text
 	}
 	return string(unicode.ToUpper(first)) + text[size:]
+}
+
+// legible spells out the characters of a name that would not be seen, or would reorder the others.
+func legible(name string) string {
+	var out strings.Builder
+	for _, c := range name {
+		if unicode.IsControl(c) || unicode.Is(unicode.Bidi_Control, c) {
+			out.WriteString(strings.Trim(strconv.QuoteRuneToASCII(c), "'"))
+		} else {
+			out.WriteRune(c)
+		}
+	}
+	return out.String()
 }

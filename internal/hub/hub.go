@@ -94,11 +94,24 @@ func (h *hub) serve(w http.ResponseWriter, r *http.Request, p page) {
 		http.Redirect(w, r, string(to), http.StatusSeeOther)
 	case err != nil:
 		v.fail(err)
-		v.Title = http.StatusText(v.status)
+		v.Title = headingOf(v.status)
 		v.render("error")
 	case p.template != "":
 		v.render(p.template)
 	}
+}
+
+// headingOf returns that of an error's page.
+func headingOf(status int) string {
+	switch {
+	case status == http.StatusNotFound:
+		return "Not found"
+	case status == http.StatusForbidden:
+		return "Not allowed"
+	case status >= http.StatusInternalServerError:
+		return "The server has failed"
+	}
+	return "This cannot be shown"
 }
 
 // guard lets a page run only the script and the style sheet that it names by nonce. 'self' would

@@ -1,12 +1,16 @@
 package hub
 
 import (
+	"bytes"
+	"cmp"
 	"html"
 	"html/template"
 	"net/url"
 	"path"
 	"slices"
+	"strconv"
 	"strings"
+	"unicode"
 
 	"github.com/yuin/goldmark"
 	"github.com/yuin/goldmark/ast"
@@ -46,11 +50,20 @@ func (v *visit) markdownIn(folder, content string) (template.HTML, error) {
 	raw := []byte(content)
 	doc := markdown.Parser().Parse(source.NewReader(raw))
 	var foreign []*ast.Image
+	headings := map[string]int{}
 	err := ast.Walk(doc, func(n ast.Node, entering bool) (ast.WalkStatus, error) {
 		if l, is := n.(*ast.Link); is && entering {
 			if to, inside := resolve(folder, l.Destination); inside {
-				l.Destination = []byte(v.To("files", "path", to))
+				l.Destination = []byte(v.To("files", "path", to) + anchorOf(l.Destination))
+			} else if bytes.HasPrefix(l.Destination, []byte("#")) {
+				l.Destination = []byte(cmp.Or(anchorOf(l.Destination), "#"))
 			}
+		} else if h, is := n.(*ast.Heading); is && entering {
+			id := slug(string(h.Lines().Value(raw)))
+			if headings[id]++; headings[id] > 1 {
+				id += "-" + strconv.Itoa(headings[id]-1)
+			}
+			h.SetAttributeString("id", []byte(anchorPrefix+id))
 		} else if i, is := n.(*ast.Image); is && entering {
 			if to, inside := resolve(folder, i.Destination); inside {
 				i.Destination = []byte(v.To("raw", "path", to, "show", "1"))
@@ -76,6 +89,30 @@ func (v *visit) markdownIn(folder, content string) (template.HTML, error) {
 	var out strings.Builder
 	err = markdown.Renderer().Render(&out, raw, doc)
 	return template.HTML(out.String()), err
+}
+
+// anchorPrefix keeps the ids of a user's headings apart from those of the page.
+const anchorPrefix = "at-"
+
+// slug names a heading as GitHub does.
+func slug(heading string) string {
+	return strings.Map(func(c rune) rune {
+		switch {
+		case c == ' ':
+			return '-'
+		case c == '-' || c == '_' || unicode.In(c, unicode.Letter, unicode.Number, unicode.Mark):
+			return unicode.ToLower(c)
+		}
+		return -1
+	}, strings.TrimSpace(heading))
+}
+
+// anchorOf returns the fragment that leads to the heading which a link names, if it names one.
+func anchorOf(destination []byte) string {
+	if _, name, _ := strings.Cut(string(destination), "#"); name != "" {
+		return "#" + anchorPrefix + name
+	}
+	return ""
 }
 
 func isTangled(content string) bool {

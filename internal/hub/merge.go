@@ -39,6 +39,8 @@ type conflictedFile struct {
 	Cells               []conflictedCell
 	// Ours and Theirs are the URLs of an image's versions, and Diff that of any other file's.
 	Ours, Theirs, Diff string
+	// LacksOurs and LacksTheirs mean that this side has deleted it.
+	LacksOurs, LacksTheirs bool
 }
 
 type conflictedCell struct {
@@ -205,13 +207,32 @@ func (v *visit) listConflicts(m *merging, conflict *repo.ConflictError) (err err
 				f.Cells = append(f.Cells, conflictedCell{c, takePrefix + url.QueryEscape(c.ID)})
 			}
 		}
-		if f.Diff = v.To("diff", "left", m.Onto, "right", m.Source, "path", path); v.KindOf(path) == "image" {
-			f.Ours = v.To("raw", "ref", m.Onto, "path", path, "show", "1")
-			f.Theirs, err = v.imageAt(m.Source, path)
+		if f.Cells == nil {
+			err = v.describeSides(m, &f)
 		}
 		shown := max(len(f.Cells), 1)
 		m.Files, room, m.Left = append(m.Files, f), room-shown, max(m.Left-shown, 0)
 		delete(m.Taken, f.Field)
+	}
+	return err
+}
+
+// describeSides says what each side has of a file that is taken whole.
+func (v *visit) describeSides(m *merging, f *conflictedFile) error {
+	f.Diff = v.To("diff", "left", m.Onto, "right", m.Source, "path", f.Path)
+	changes, _, err := v.repo.Diff(v.ctx, m.Onto, m.Source, repo.Page{Prefix: f.Path, Limit: 1})
+	if err != nil || len(changes) == 0 || changes[0].Path != f.Path {
+		return unlessDenied(err)
+	}
+	f.LacksOurs, f.LacksTheirs = changes[0].Left == nil, changes[0].Right == nil
+	if v.KindOf(f.Path) != "image" {
+		return nil
+	}
+	if !f.LacksOurs {
+		f.Ours, err = v.imageAt(m.Onto, f.Path)
+	}
+	if !f.LacksTheirs && err == nil {
+		f.Theirs, err = v.imageAt(m.Source, f.Path)
 	}
 	return err
 }

@@ -159,3 +159,34 @@ func TestAdministration(t *testing.T) {
 	b.open("r/second/delete").submit("delete", "name", "lake").is(http.StatusBadRequest).submit("delete", "name", "second").shows("Deleted second")
 	b.open("r/second/files").is(http.StatusNotFound)
 }
+
+// images returns the content of those that a page shows.
+func images(v view) (contents []string) {
+	for _, n := range elements(elements(v.doc, "main")[0], "img") {
+		contents = append(contents, v.open(attribute(n, "src")).is(http.StatusOK).body)
+	}
+	return contents
+}
+
+func TestAConflictSaysWhatEachChoiceDoes(t *testing.T) {
+	_, b := start(t)
+	diverge(b, declared, []string{"t.csv", "id,a,price\n1,x,1\n", "a.png", "0", "b.txt", "0"}, []string{"t.csv", "id,a\n1,\n", "a.png", "ours"}, []string{"t.csv", "id,a,price\n1,\"\",2\n", "b.txt", "theirs"})
+	b.open("r/lake/files", "path", "b.txt").submit("delete").submit("commit", "message", "Delete")
+	b.open("r/lake/files", "ref", "theirs", "path", "a.png").submit("delete").submit("commit", "message", "Delete")
+	v := b.open("r/lake/merge", "base", "main", "head", "theirs").shows("Delete it, as on theirs", "Leave it deleted, as on main", "1 a x null empty", "1 price The destination dropped")
+	check.Equal(t, images(v), []string{"ours"})
+}
+
+func TestAComparisonShowsNoUncommittedImageOrChart(t *testing.T) {
+	_, b := start(t)
+	diverge(b, declared, []string{"t.csv", "id,v\n1,x\n", "gone.csv", "id\n1\n", "a.png", "base"}, []string{"a.png", "ours"}, []string{"t.csv", "id,v\n1,committed\n", "a.png", "theirs"})
+	b.open("r/lake/files", "ref", "theirs", "path", "gone.csv").submit("delete").submit("commit", "message", "Delete")
+	b.upload("theirs", "", "a.png", "staged", "t.csv", "id,v\n1,staged\n")
+	check.Equal(t, images(b.open("r/lake/merge", "base", "main", "head", "theirs")), []string{"ours", "theirs"})
+	b.upload("main", "", "a.png", "staged on main")
+	check.Equal(t, images(b.open("r/lake/compare", "head", "theirs", "direct", "on").follow("a.png")), []string{"ours", "theirs"})
+	check.Equal(t, images(b.open("r/lake/changes", "ref", "theirs").follow("a.png")), []string{"theirs", "staged"})
+	compared := b.open("r/lake/compare", "head", "theirs")
+	compared.follow("t.csv").follow("What has moved").follow("Rows").shows("committed").lacks("staged")
+	compared.follow("gone.csv").shows("1 row removed").lacks("What has moved")
+}
