@@ -211,6 +211,22 @@ def test_an_uploaded_page_or_drawing_runs_no_script(page, demo, troubles):
     troubles.clear()
 
 
+def test_a_dropped_folder_keeps_its_shape(page, demo, tmp_path):
+    create(page, "folders")
+    names = [f"set/many/{i:03}.txt" for i in range(130)] + ["set/a b/#1 100%.txt", "set/a b/é/.hidden", "alone.txt"]
+    for name in names:
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(name)
+    page.wait_for_load_state()
+    dragged = {"items": [], "files": [str(tmp_path / "set"), str(tmp_path / "alone.txt")], "dragOperationsMask": 1}
+    tools = page.context.new_cdp_session(page)
+    for step in ["dragEnter", "dragOver", "drop"]:
+        tools.send("Input.dispatchDragEvent", {"type": step, "x": 300, "y": 300, "data": dragged})
+    expect(page.get_by_label("Commit message")).to_be_visible()
+    stored = demo.s3().list_objects_v2(Bucket="folders", Prefix="main/")["Contents"]
+    assert {o["Key"]: o["Size"] for o in stored} == {"main/" + name: len(name.encode()) for name in names}
+
+
 def test_a_refused_upload_says_why(page, troubles):
     create(page, "refusing")
     drop(page, {"n" * 2000: "x", "fine.txt": "x"})
