@@ -105,6 +105,7 @@ func (p *Profile) add(value []byte, numbers bool) {
 		p.addISO(value, false)
 	}
 	var meaning int64
+	var last exactness
 	kept := 0
 	for i := range p.Fits {
 		fit := &p.Fits[i]
@@ -113,7 +114,7 @@ func (p *Profile) add(value []byte, numbers bool) {
 			t, err := time.Parse(s.layout, string(value))
 			own, ok = t.Unix(), err == nil && t.Year() > 0 && t.Format(s.layout) == string(value)
 		} else if numbers {
-			own, ok = fit.addNumber(s, value)
+			own, ok = fit.addNumber(s, value, &last)
 		}
 		if ok {
 			p.Doubt, meaning, p.Fits[kept] = p.Doubt || kept > 0 && own != meaning, own, *fit
@@ -145,7 +146,7 @@ func (p *Profile) addISO(value []byte, first bool) {
 var specials = []string{"NaN", "nan", "inf", "Inf", "Infinity"}
 
 // addNumber returns how many digits follow the point. 007, +7 and -0 are no numbers, as they would not come back.
-func (f *Fit) addNumber(s *Spelling, value []byte) (scale int64, ok bool) {
+func (f *Fit) addNumber(s *Spelling, value []byte, last *exactness) (scale int64, ok bool) {
 	rest, negative := bytes.CutPrefix(value, []byte("-"))
 	if len(rest) > 2 && rest[0] > '9' && slices.Contains(specials, string(rest)) {
 		f.Float = true
@@ -177,21 +178,44 @@ func (f *Fit) addNumber(s *Spelling, value []byte) (scale int64, ok bool) {
 	}
 	// Without a point or a sign, such as 12E4 is more likely a code.
 	float := len(rest) > 1 && rest[0]|0x20 == 'e' && (fraction > 0 || rest[1] == '-' || rest[1] == '+')
-	if len(rest) > 0 && !float {
+	if float {
+		if rest = rest[1:]; rest[0] == '-' || rest[0] == '+' {
+			rest = rest[1:]
+		}
+		if len(digits()) == 0 {
+			return 0, false
+		}
+	}
+	if len(rest) > 0 {
 		return 0, false
 	}
 	if whole+fraction > 15 || float {
-		plain, ok := s.Plain(value)
-		if !ok {
-			return 0, false
+		plain := value
+		if whole > len(lead) || fraction > 0 && s.point != "." {
+			plain = s.plainNumber(value)
 		}
-		if _, err := strconv.ParseInt(string(plain), 10, 64); err == nil {
-			whole = min(whole, bigintDigits)
+		if fraction == 0 && !float {
+			if _, err := strconv.ParseInt(string(plain), 10, 64); err == nil {
+				whole = min(whole, bigintDigits)
+			}
 		}
-		f.Inexact = f.Inexact || !fitsDouble(string(plain))
+		f.Inexact = f.Inexact || !last.fitsDouble(plain)
 	}
 	f.Digits, f.Scale, f.Float = max(f.Digits, whole), max(f.Scale, fraction), f.Float || float
 	return int64(fraction), true
+}
+
+// exactness remembers the last answer of fitsDouble, which is slow, and is asked the same for most spellings of a value.
+type exactness struct {
+	number []byte
+	fits   bool
+}
+
+func (e *exactness) fitsDouble(number []byte) bool {
+	if !bytes.Equal(number, e.number) {
+		e.number, e.fits = number, fitsDouble(string(number))
+	}
+	return e.fits
 }
 
 // fitsDouble reports whether a double gives back all digits of a number.

@@ -44,7 +44,15 @@ func (s *Spelling) Plain(cell []byte) (_ []byte, ok bool) {
 	if !s.pattern.Match(cell) {
 		return cell, false
 	}
-	return bytes.Replace(bytes.ReplaceAll(cell, []byte(s.group), nil), []byte(s.point), []byte("."), 1), true
+	return s.plainNumber(cell), true
+}
+
+// plainNumber takes a cell that has this spelling.
+func (s *Spelling) plainNumber(cell []byte) []byte {
+	if s.group != "" {
+		cell = bytes.ReplaceAll(cell, []byte(s.group), nil)
+	}
+	return bytes.Replace(cell, []byte(s.point), []byte("."), 1)
 }
 
 func (s *Spelling) plainLayout() string {
