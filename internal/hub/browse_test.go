@@ -157,3 +157,10 @@ func TestAViewThatFailsLeadsBackToItsFile(t *testing.T) {
 	b.upload("main", "", "t.csv", "a,b\n1,2,3\n").open("r/lake/columns", "path", "t.csv").is(http.StatusBadRequest).
 		says("This cannot be shown", "ragged").follow("Go to t.csv").shows("1,2,3")
 }
+
+func TestALineThatDoesNotFitCanBeAddedToTheExample(t *testing.T) {
+	_, b := start(t)
+	v := b.upload("main", "", "t.log", "by ann took 1\nby ann took 2\nby bob took 3\n").open("r/lake/ingest", "path", "t.log")
+	v.submit("preview", "out", "n\n1").shows("1 line does not fit", "add it and its row to the example").
+		submit("preview", "in", "by ann took 1\nby bob took 3", "out", "n\n1\n3").shows("Every line fits", "3 rows")
+}

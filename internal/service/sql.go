@@ -94,7 +94,7 @@ func (r *Reader) Tables(ctx context.Context, ref string, limit int) (paths []str
 		return nil, false, err
 	}
 	objects := 100_000 // that are looked through
-	err = here.View.Discover(ctx, "", &objects, func(path string) error {
+	err = here.Discover(ctx, "", &objects, func(path string) error {
 		if len(paths) == limit {
 			return loop.ErrEnough
 		}

@@ -3,6 +3,7 @@ package extract
 import (
 	"slices"
 	"strings"
+	"time"
 	"unicode"
 	"unicode/utf8"
 )
@@ -106,7 +107,14 @@ func generalise(all []instance, exact bool) *pattern {
 	return p
 }
 
+// add joins a field without a name to one before it: nothing tells where they part, and nobody needs to know.
 func (d *draft) add(e *element, texts []string) {
+	if n := len(d.elements); n > 0 && e.isUnwanted() && d.elements[n-1].isUnwanted() {
+		for i, text := range texts {
+			d.texts[d.elements[n-1]][i] += text
+		}
+		return
+	}
 	d.elements, d.texts[e] = append(d.elements, e), texts
 }
 
@@ -156,12 +164,25 @@ func (d *draft) unify(gaps [][]string) {
 		switch d.unify(before); {
 		case anchor == " ":
 			d.add(&element{kind: space}, found)
-		case anchor == "0" && !d.exact:
+		case !d.exact && (anchor == "0" || isInDate(anchor, gaps[0])):
 			d.add(&element{kind: field}, found)
 		default:
 			d.add(&element{kind: literal, text: anchor}, found)
 		}
 	}
+}
+
+// isInDate reports whether a word names a month or a day, with a number soon after it. Records that lie
+// close together share those by chance.
+func isInDate(word string, after []string) bool {
+	const soon = 5 // tokens, as from "Mon" to the 2 of "Mon, Jan 2"
+	if !slices.ContainsFunc(after[:min(len(after), soon)], func(token string) bool { return isDigit(token[0]) }) {
+		return false
+	}
+	return slices.ContainsFunc([]string{"Jan", "January", "Mon", "Monday"}, func(layout string) bool {
+		_, err := time.Parse(layout, word)
+		return err == nil
+	})
 }
 
 // anchor returns a sort of token that all gaps start with, or else a mark, a word or wide space that all have equally often.

@@ -138,6 +138,9 @@ func (p *pattern) looserParts() (all []looser) {
 			all = append(all, looser{with(i, tabs, &element{kind: wide}), leastGain, false})
 		case e.class == numberClass && e.text != keyName && (p.isLabelled() || p.numbers() > 1):
 			all = append(all, looser{with(i, i+1, &element{kind: field, text: e.text, class: wordsClass, count: 1}), leastGain, false})
+			if p.isLabelled() && i == len(p.elements)-1 { // the label tells the line, and the value is all the rest
+				all = append(all, looser{with(i, i+1, &element{kind: field, text: e.text}), leastGain, false})
+			}
 		}
 	}
 	return all

@@ -43,6 +43,8 @@ type element struct {
 	mayBeEmpty bool
 }
 
+func (e *element) isUnwanted() bool { return e.kind == field && e.text == "" }
+
 func (e *element) isSpread() bool { return strings.Contains(e.text, keyMark) }
 
 var (
