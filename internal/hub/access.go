@@ -87,6 +87,7 @@ type userPage struct {
 	auth.User
 	Groups, Policies *linked
 	Keys             []auth.Key
+	KeysHidden       bool // from this user
 	// NewKey has its secret, which is shown only in the reply that makes it.
 	NewKey *auth.Key
 }
@@ -106,6 +107,7 @@ func showUser(v *visit) (_ any, err error) {
 	p.Groups, groupsErr = linkedTo(v, of, linked{Title: "Groups", Kind: "group"}, v.session.Groups, func(g auth.Group) string { return g.Name })
 	p.Policies, policiesErr = v.policiesOf(of)
 	p.Keys, _, err = v.session.Keys(v.ctx, auth.Page{Of: of, Limit: maxLinked})
+	p.KeysHidden = err != nil
 	return p, cmp.Or(groupsErr, policiesErr, unlessDenied(err))
 }
 

@@ -29,7 +29,8 @@ var offers = map[string]offer{
 	"commit": writing(policy.CreateCommit), "revert": writing(policy.RevertBranch),
 	"create-branch": writing(policy.CreateBranch), "delete-branch": writing(policy.DeleteBranch),
 	"create-tag": writing(policy.CreateTag), "delete-tag": writing(policy.DeleteTag),
-	"write-pull": writing(policy.WritePull), "approve": writing(policy.WritePull, policy.ApprovePull),
+	"set-protection": reading(policy.SetProtection),
+	"write-pull":     writing(policy.WritePull), "approve": writing(policy.WritePull, policy.ApprovePull),
 }
 
 var adminOffers = map[string]policy.Action{"users": policy.ListUsers, "groups": policy.ListGroups, "policies": policy.ListPolicies, "audit": policy.ReadAuditLog}

@@ -46,6 +46,17 @@ func TestAReaderIsOfferedNothingThatWouldBeRefused(t *testing.T) {
 	admin.open("admin/audit", "only", "refusals", "user", "ann").lacks("insufficient")
 }
 
+func TestAViewerSeesAMergeAndTheRulesButCannotChangeThem(t *testing.T) {
+	l, admin := start(t)
+	diverge(admin, declared, []string{"t.csv", "id,v\n1,x\n"}, []string{"t.csv", "id,v\n1,o\n"}, []string{"t.csv", "id,v\n1,t\n"})
+	admin.open("r/lake/compare", "head", "theirs").submit("open")
+	admin.open("r/lake/protection").submit("add", "pattern", "release-*")
+	b := granted(l, admin, "ann", `[{"effect": "allow", "action": ["fs:Read*", "fs:List*", "pr:Read*", "branches:Get*"], "resource": "*"}]`)
+	b.open("r/lake/pulls/1").lacks("Add a comment", "Approve", "Close").follow("Merge").shows("1 conflict").lacks("Merge into")
+	b.open("r/lake/protection").shows("release-*").lacks("Remove", "Only by pull request")
+	b.open("r/lake/ingest", "path", "t.csv").submit("preview").shows("1 row").lacks("Save on")
+}
+
 func TestAGrantForOneFolderIsEnoughToUploadThere(t *testing.T) {
 	l, admin := start(t)
 	admin.open("new").submit("create", "name", "other", "branch", "trunk").shows("trunk")
@@ -58,6 +69,7 @@ func TestAGrantForOneFolderIsEnoughToUploadThere(t *testing.T) {
 	b.open("r/lake/refs").is(http.StatusOK)
 	admin.open("admin/audit", "only", "refusals", "user", "ann").lacks("insufficient")
 	b.upload("main", "out", "a.txt", "a").is(http.StatusForbidden)
+	b.open("admin/user", "name", "ann").shows("You may not list these keys").lacks("None yet")
 }
 
 func TestAReadOnlyRepositoryOffersNoChange(t *testing.T) {
