@@ -27,7 +27,7 @@ type bench struct {
 }
 
 type settings struct {
-	varve, minio, stack, endpoint, dir string
+	varve, minio, stack, endpoint, dir, profiles string
 
 	objects, rounds int
 	scale           float64
@@ -64,6 +64,7 @@ func main() {
 	flag.StringVar(&s.stack, "stack", "disk", "what Varve runs on: disk, or postgres for PostgreSQL and a MinIO of its own")
 	flag.StringVar(&s.endpoint, "endpoint", "", "measure the Varve or lakeFS at this `URL` instead, with the keys in VARVE_ACCESS_KEY_ID and VARVE_SECRET_ACCESS_KEY.\nIt must be able to import from -dir, and keeps the repositories bench-*")
 	flag.StringVar(&s.dir, "dir", filepath.Join(os.TempDir(), "varve-bench"), "the `FOLDER` for servers' data, and for the files to import, which stay for the next run")
+	flag.StringVar(&s.profiles, "profiles", "", "write a CPU profile of Varve for each measurement into this `FOLDER`, which costs it a few percent")
 	flag.IntVar(&s.objects, "objects", 1_000_000, "the `NUMBER` of objects under version control")
 	flag.IntVar(&s.rounds, "rounds", 5, "the `NUMBER` of rounds of each measurement")
 	flag.Float64Var(&s.scale, "scale", 1, "multiply all other counts, sizes and durations by this `FACTOR`, for a trial")

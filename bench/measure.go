@@ -99,6 +99,7 @@ func (b *bench) measure(m measurement, servers []*server, round func(s *server, 
 		m.rounds = b.rounds
 	}
 	figures := make([]figure, len(servers))
+	defer b.profile(servers[0], m.name)()
 	for n := range m.rounds {
 		for i, s := range servers {
 			if n == 0 {

@@ -25,6 +25,7 @@ type server struct {
 	name string
 	// programs has its own first, and then those that it stands on. It is empty for a server that was there already.
 	programs []*exec.Cmd
+	profiler string // the address of its profiles, if they are wanted
 	store    string // the folder in which its bucket's bytes end up, if that is known
 }
 
@@ -125,6 +126,12 @@ func (b *bench) startVarve(s *server) error {
 		return !strings.HasPrefix(v, "VARVE_") && !strings.HasPrefix(v, "GO") || strings.HasPrefix(v, "VARVE_STORE=") || strings.HasPrefix(v, "VARVE_DATABASE=")
 	})
 	variables = append(variables, "VARVE_ACCESS_KEY_ID="+key, "VARVE_SECRET_ACCESS_KEY="+secret)
+	if b.profiles != "" {
+		if s.profiler, err = freeAddress(b.ctx); err != nil {
+			return err
+		}
+		variables = append(variables, "VARVE_PROFILE_LISTEN="+s.profiler)
+	}
 	if s.store = filepath.Join(data, "store"); b.stack == "postgres" {
 		if err := b.startMinIO(s); err != nil {
 			return err

@@ -97,6 +97,7 @@ webhooks from VARVE_HOOK_SECRET.`,
 	f.StringSliceVar(&exposed, "hook-env", nil, "let hooks see the environment variables of this `NAME`, in which * stands for anything; repeatable")
 	c.Hooks.Memory = hook.DefaultMemory
 	f.Var((*size)(&c.Hooks.Memory), "hook-memory", "stop a hook's script that takes this `SIZE` of memory")
+	f.StringVar(&c.ProfileListen, "profile-listen", "", "serve profiles for 'go tool pprof', without credentials, on this loopback `ADDRESS`")
 	f.BoolVar(&c.ResetAdmin, "reset-admin", false, "create the administrator again, with new keys in place of the old, and restore the group Admins")
 	f.StringVar(&c.Admin, "admin-user", "admin", "the `NAME` of the administrator that a start creates")
 	c.Search.ReadSize = search.DefaultReadSize

@@ -58,6 +58,8 @@ type Config struct {
 	// MySQLListen, if set, is the host:port for MySQL's protocol.
 	MySQLListen string
 	MySQLLimits mysql.Limits
+	// ProfileListen, if set, is the host:port for Go's profiles. It must be on loopback.
+	ProfileListen string
 
 	// A start that finds no users creates the administrator: Admin, or else "admin",
 	// with these keys, or random ones if both are empty.

@@ -186,6 +186,13 @@ func (s *Server) Serve(ctx context.Context) error {
 	if s.mysql != nil {
 		background.Go(s.mysql.Serve)
 	}
+	if s.c.ProfileListen != "" {
+		background.Go(func() {
+			if err := s.serveProfiles(ctx); err != nil {
+				s.c.Log.Error("cannot serve profiles on --profile-listen", "error", err)
+			}
+		})
+	}
 	failed := make(chan error, 1)
 	go func() { failed <- s.http.Serve(s.listener) }()
 	var err error
