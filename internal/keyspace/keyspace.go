@@ -70,6 +70,11 @@ func Journaled(key []byte) bool { return len(key) > 0 && 'A' <= key[0] && key[0]
 // and are the condition of no batch.
 func Unchecked(key []byte) bool { return Table(key[0]) == Outbox || Table(key[0]) == Audit }
 
+// Hot returns the tables whose rows are few and small, and are read by nearly every request.
+func Hot() []byte {
+	return []byte{byte(Access), byte(Repos), byte(Branches), byte(Stages), byte(Tags), byte(Stores), byte(Packs), byte(Counters)}
+}
+
 // AllJournaled is the range of the journaled tables.
 func AllJournaled() kv.Range { return kv.Range{Lo: []byte{'A'}, Hi: []byte{'Z' + 1}} }
 

@@ -17,6 +17,7 @@ import (
 	"varve.example/varve/internal/bucket/disk"
 	"varve.example/varve/internal/gc"
 	"varve.example/varve/internal/journal"
+	"varve.example/varve/internal/keyspace"
 	"varve.example/varve/internal/kv"
 	"varve.example/varve/internal/kv/pebblekv"
 	"varve.example/varve/internal/repo"
@@ -83,12 +84,24 @@ func (c *Config) openBucket(ctx context.Context) (m *marker, err error) {
 	return readMarker(ctx, c.Homes.Own)
 }
 
+func (c Config) openEmbedded() (kv.Store, error) {
+	db, err := pebblekv.Open(c.FS, c.FS.PathJoin(c.Path, "kv"), c.Log)
+	if errors.Is(err, pebblekv.ErrLocked) {
+		err = errors.New("another server is using it; stop that one, or give this one its own --data")
+	}
+	if err != nil {
+		return nil, err
+	}
+	db.KeepInMemory(keyspace.Hot()...)
+	return db, nil
+}
+
 // assemble opens the database, and starts nothing. The caller must close l.journal.
 func (c Config) assemble(ctx context.Context) (l *Lake, raw kv.Store, err error) {
 	if c.Shared != nil {
 		raw, err = c.Shared(ctx)
-	} else if raw, err = pebblekv.Open(c.FS, c.FS.PathJoin(c.Path, "kv"), c.Log); errors.Is(err, pebblekv.ErrLocked) {
-		err = errors.New("another server is using it; stop that one, or give this one its own --data")
+	} else {
+		raw, err = c.openEmbedded()
 	}
 	if err != nil {
 		return nil, nil, err

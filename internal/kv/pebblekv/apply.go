@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"hash/maphash"
+	"slices"
 	"sync"
 
 	"github.com/cockroachdb/pebble/v2"
@@ -72,21 +73,42 @@ func (s *Store) fill(ctx context.Context, batch *pebble.Batch, b *kv.Batch) erro
 }
 
 // publish checks b's conditions and makes batch visible, as one step.
-func (s *Store) publish(ctx context.Context, batch *pebble.Batch, b *kv.Batch) error {
-	held := s.keys.lock(b)
+func (s *Store) publish(ctx context.Context, batch *pebble.Batch, b *kv.Batch) (err error) {
+	clearsHot := slices.ContainsFunc(b.Clears, s.hot.overlaps)
+	held := s.keys.lock(b, clearsHot)
 	defer s.keys.unlock(&held)
 	if err := s.check(ctx, b); err != nil {
 		return err
 	}
-	if b.Lazy {
-		return s.db.Apply(batch, pebble.NoSync)
+	if clearsHot {
+		s.hot.clear()
 	}
-	return s.db.ApplyNoSyncWait(batch, pebble.Sync)
+	s.eachHot(b, func(stripe int, key, _ []byte) { s.hot.forget(stripe, key) })
+	if b.Lazy {
+		err = s.db.Apply(batch, pebble.NoSync)
+	} else {
+		err = s.db.ApplyNoSyncWait(batch, pebble.Sync)
+	}
+	if err == nil {
+		s.eachHot(b, s.hot.put)
+	}
+	return err
+}
+
+// eachHot visits the last write to each of b's hot rows.
+func (s *Store) eachHot(b *kv.Batch, visit func(stripe int, key, value []byte)) {
+	seen := map[string]bool{}
+	for _, row := range slices.Backward(b.Writes) {
+		if s.hot.has(row.Key) && !seen[string(row.Key)] {
+			seen[string(row.Key)] = true
+			visit(s.keys.stripeOf(row.Key), row.Key, row.Value)
+		}
+	}
 }
 
 func (s *Store) check(ctx context.Context, b *kv.Batch) error {
 	for _, want := range b.Checks {
-		got, err := get(s.db, want.Key)
+		got, err := s.latest(want.Key, true)
 		if err != nil {
 			return err
 		}
@@ -126,13 +148,18 @@ const (
 	exclusive
 )
 
-// lock takes b's locks in stripe order, which rules out deadlock.
-func (l *keyLocks) lock(b *kv.Batch) (held lockModes) {
+func (l *keyLocks) stripeOf(key []byte) int { return int(maphash.Bytes(l.seed, key) % stripes) }
+
+// lock takes b's locks, or all, in stripe order, which rules out deadlock.
+func (l *keyLocks) lock(b *kv.Batch, all bool) (held lockModes) {
 	for _, row := range b.Checks {
-		held[maphash.Bytes(l.seed, row.Key)%stripes] = shared
+		held[l.stripeOf(row.Key)] = shared
 	}
 	for _, row := range b.Writes {
-		held[maphash.Bytes(l.seed, row.Key)%stripes] = exclusive
+		held[l.stripeOf(row.Key)] = exclusive
+	}
+	for i := 0; all && i < stripes; i++ {
+		held[i] = exclusive
 	}
 	for i, mode := range &held {
 		switch mode {

@@ -45,6 +45,7 @@ type Store struct {
 	lock *pebble.Lock
 	log  logger
 	keys keyLocks
+	hot  hotRows
 	// A batch that removes something may go on to use half of the reserve.
 	space, lastSpace *localfs.Guard
 
@@ -159,7 +160,7 @@ func (s *Store) Get(_ context.Context, key []byte) ([]byte, error) {
 		return nil, err
 	}
 	defer s.users.Done()
-	return get(s.db, key)
+	return s.latest(key, false)
 }
 
 // GetMany implements kv.Reader.
@@ -186,16 +187,22 @@ func (s *Store) Snapshot(context.Context) (kv.Snapshot, error) {
 	}
 	number := s.snapshots.Add(1)
 	s.open.Store(number, nil)
-	return snapshot{s, s.db.NewSnapshot(), number}, nil
+	clock := s.hot.clock.Load() // first
+	return snapshot{s, s.db.NewSnapshot(), number, clock}, nil
 }
 
 type snapshot struct {
-	store  *Store
-	snap   *pebble.Snapshot
-	number int64
+	store         *Store
+	snap          *pebble.Snapshot
+	number, clock int64
 }
 
-func (s snapshot) Get(_ context.Context, key []byte) ([]byte, error) { return get(s.snap, key) }
+func (s snapshot) Get(_ context.Context, key []byte) ([]byte, error) {
+	if value, known := s.store.hotAt(key, s.clock); known {
+		return value, nil
+	}
+	return get(s.snap, key)
+}
 
 func (s snapshot) GetMany(ctx context.Context, keys [][]byte) ([][]byte, error) {
 	return kv.GetEach(ctx, s, keys)
