@@ -23,7 +23,11 @@ import (
 	"varve.example/varve/internal/kv"
 )
 
-const defaultConnections = 20
+const (
+	defaultConnections = 20
+	// readLanes is how many reads of single rows are under way at once. Further ones are gathered.
+	readLanes = 2
+)
 
 // Config is how to use a database.
 type Config struct {
@@ -45,6 +49,8 @@ type Store struct {
 	// A snapshot keeps its connection while its owner reads and writes beside it.
 	// With one pool, snapshots could take all connections and wait for ever.
 	statements, snapshots *pgxpool.Pool
+	gets                  gatherer[[]byte, []byte]
+	begins                gatherer[struct{}, kv.Snapshot]
 	started, closed       atomic.Bool
 	logged                rate.Sometimes
 }
@@ -71,6 +77,8 @@ func Open(ctx context.Context, c Config) (_ *Store, err error) {
 	pool.AfterConnect, pool.PingTimeout = c.prepare, c.Patience/5
 	s := &Store{c: c, logged: rate.Sometimes{Interval: time.Second}}
 	s.reader = reader{s.query}
+	s.gets.exchange, s.gets.lanes = s.getEachOnce, readLanes
+	s.begins.exchange, s.begins.abandoned, s.begins.lanes = s.begin, kv.Snapshot.Close, 1
 	if s.statements, err = pgxpool.NewWithConfig(context.WithoutCancel(ctx), pool.Copy()); err != nil {
 		return nil, err
 	}

@@ -4,10 +4,9 @@ import (
 	"bytes"
 	"context"
 	"iter"
-	"sync"
+	"slices"
 
 	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgxpool"
 
 	"varve.example/varve/internal/kv"
 )
@@ -43,16 +42,35 @@ func collect(ctx context.Context, conn *pgx.Conn, sql string, args []any) ([]kv.
 }
 
 // Get implements kv.Reader.
-func (r reader) Get(ctx context.Context, key []byte) ([]byte, error) {
-	rows, err := r.query(ctx, "SELECT NULL::bytea, value FROM varve_rows WHERE key = $1", key)
-	if len(rows) == 0 {
+func (s *Store) Get(ctx context.Context, key []byte) ([]byte, error) {
+	return s.gets.ask(ctx, bytes.Clone(key)) // which may outlast this call
+}
+
+// getEachOnce is GetMany for the keys of several callers, many of which are the same.
+func (r reader) getEachOnce(keys [][]byte) ([][]byte, error) {
+	var distinct [][]byte
+	places := make([]int, len(keys))
+	for i, key := range keys {
+		if places[i] = slices.IndexFunc(distinct, func(other []byte) bool { return bytes.Equal(key, other) }); places[i] < 0 {
+			places[i], distinct = len(distinct), append(distinct, key)
+		}
+	}
+	found, err := r.GetMany(context.Background(), distinct)
+	if err != nil {
 		return nil, err
 	}
-	return rows[0].Value, nil
+	values := make([][]byte, len(keys))
+	for i, place := range places {
+		values[i] = bytes.Clone(found[place])
+	}
+	return values, nil
 }
 
 // GetMany implements kv.Reader.
 func (r reader) GetMany(ctx context.Context, keys [][]byte) ([][]byte, error) {
+	if len(keys) == 0 {
+		return nil, nil
+	}
 	rows, err := r.query(ctx, `SELECT NULL::bytea, (SELECT value FROM varve_rows r WHERE r.key = wanted.key)
 		FROM unnest($1::bytea[]) WITH ORDINALITY AS wanted (key, n) ORDER BY n`, keys)
 	values := make([][]byte, len(rows))
@@ -115,78 +133,4 @@ func yieldAll(rows []kv.Pair, yield func(kv.Pair, error) bool) bool {
 		}
 	}
 	return true
-}
-
-type snapshot struct {
-	reader
-	s    *Store
-	mu   sync.Mutex
-	conn *pgxpool.Conn // nil once closed
-}
-
-// Snapshot implements kv.Store.
-func (s *Store) Snapshot(ctx context.Context) (kv.Snapshot, error) {
-	conn, err := s.connected(ctx, s.snapshots, func(ctx context.Context, conn *pgx.Conn) error {
-		// It is the first query, and not BEGIN, that fixes what a transaction sees.
-		_, err := conn.Exec(ctx, "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SELECT")
-		return err
-	})
-	if err != nil {
-		return nil, err
-	}
-	snap := &snapshot{s: s, conn: conn}
-	snap.reader = reader{snap.query}
-	return snap, nil
-}
-
-func (t *snapshot) query(ctx context.Context, sql string, args ...any) (rows []kv.Pair, _ error) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if t.conn == nil {
-		return nil, kv.ErrClosed
-	}
-	if err := ctx.Err(); err != nil {
-		return nil, err
-	}
-	err := t.s.run(ctx, t.conn, t.s.c.Patience, func(ctx context.Context) (err error) {
-		rows, err = collect(ctx, t.conn.Conn(), sql, args)
-		return err
-	})
-	if err != nil {
-		return nil, t.s.explain(err)
-	}
-	return rows, nil
-}
-
-func (t *snapshot) Scan(ctx context.Context, r kv.Range) iter.Seq2[kv.Pair, error] {
-	return func(yield func(kv.Pair, error) bool) {
-		for rest, limit := r, firstPage; ; limit = min(8*limit, largestPage) {
-			rows, more, err := t.page(ctx, rest, limit)
-			if err != nil {
-				yield(kv.Pair{}, err)
-				return
-			}
-			if more { // now, as the rows are about to be the caller's
-				rest.Lo = append(bytes.Clone(rows[len(rows)-1].Key), 0)
-			}
-			if !yieldAll(rows, yield) || !more {
-				return
-			}
-		}
-	}
-}
-
-// Close does not wait for the database, which has nothing to tell.
-func (t *snapshot) Close() {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if conn := t.conn; conn != nil {
-		t.conn = nil
-		go func() {
-			defer conn.Release() // which drops it if it is still in the transaction
-			ctx, cancel := context.WithTimeout(context.Background(), t.s.c.Patience)
-			defer cancel()
-			_, _ = conn.Exec(ctx, "ROLLBACK")
-		}()
-	}
 }
