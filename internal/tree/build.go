@@ -15,12 +15,21 @@ const (
 	minNode   = 4 << 10
 	splitSpan = 2 << 10 // the mean growth of a node past minNode
 	maxNode   = 16 << 10
+	// An inner node has a third of those sizes, since every commit rewrites one of each level.
+	innerShare = 3
 )
 
+// maxRemembered is how many of a tree's new nodes go into the cache, as the next operation is likely to read them. A bulk load would only empty it.
+const maxRemembered = 2048
+
 // splits reports whether a node of nodeSize bytes ends after its last item,
-// which takes itemSize of them. Each byte past minNode has the same chance.
+// which takes itemSize of them. Each byte past the least size has the same chance.
 func splits(level int, key string, itemSize, nodeSize int) bool {
-	if nodeSize < minNode || nodeSize >= maxNode {
+	least, span := minNode, uint64(splitSpan)
+	if level > 0 {
+		least, span = max(minNode/innerShare, itemSize+2), splitSpan/innerShare // so that it has two children
+	}
+	if nodeSize < least || nodeSize >= maxNode {
 		return nodeSize >= maxNode
 	}
 	h := uint64(0xcbf29ce484222325) // FNV-1a
@@ -30,7 +39,7 @@ func splits(level int, key string, itemSize, nodeSize int) bool {
 	h += uint64(level+1) * 0x9e3779b97f4a7c15 // the salt, then SplitMix64's finalizer
 	h = (h ^ h>>30) * 0xbf58476d1ce4e5b9
 	h = (h ^ h>>27) * 0x94d049bb133111eb
-	return (h^h>>31)%splitSpan < uint64(itemSize)
+	return (h^h>>31)%span < uint64(itemSize)
 }
 
 // builder makes a tree from items in key order. It adopts a subtree unread if
@@ -43,6 +52,7 @@ type builder struct {
 	levels []openNode
 	// held is a ragged subtree that can be adopted if nothing follows it.
 	held *item
+	made int // nodes
 }
 
 // openNode is the unfinished node of one level.
@@ -123,8 +133,14 @@ func (b *builder) close(level int) error {
 	n := b.levels[level]
 	b.levels[level] = openNode{data: n.data[:0]}
 	id := digest.Of(n.data)
-	if err := b.sink.PutNode(b.ctx, id, slices.Clone(n.data)); err != nil {
+	data := slices.Clone(n.data)
+	if err := b.sink.PutNode(b.ctx, id, data); err != nil {
 		return err
+	}
+	if b.made++; b.made <= maxRemembered {
+		if _, err := b.forest.remember(id, data); err != nil {
+			return err
+		}
 	}
 	value := make(codec.Writer, 0, digest.Size+4)
 	value.ID(id)

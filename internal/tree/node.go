@@ -33,8 +33,8 @@ type span struct {
 
 func decodeNode(id digest.ID, data []byte) (*node, error) {
 	r := codec.NewReader(data)
-	n := &node{level: int(r.Byte()), data: data, spans: make([]span, 0, len(data)/64)}
-	keys := make([]byte, 0, 8<<10) // a constant size keeps it on the stack
+	n := &node{level: int(r.Byte()), data: data}
+	keys, spans := make([]byte, 0, 8<<10), make([]span, 0, 192) // a constant size keeps them on the stack
 	if !r.More() {
 		r.Fail("it is empty")
 	}
@@ -46,7 +46,7 @@ func decodeNode(id digest.ID, data []byte) (*node, error) {
 		}
 		shared, rest, value := r.Uint(), r.Bytes(), r.Bytes()
 		if shared > int64(len(last)) || int(shared)+len(rest) > MaxKey ||
-			len(n.spans) > 0 && string(rest) <= string(last[shared:]) {
+			len(spans) > 0 && string(rest) <= string(last[shared:]) {
 			r.Fail("its keys are out of order or too long")
 			break
 		}
@@ -65,12 +65,12 @@ func decodeNode(id digest.ID, data []byte) (*node, error) {
 		start, end := len(keys), len(data)-r.Len()
 		keys = append(append(keys, last[:shared]...), rest...)
 		last = keys[start:]
-		n.spans = append(n.spans, span{uint32(start), uint32(len(keys)), uint32(end - len(value)), uint32(end)})
+		spans = append(spans, span{uint32(start), uint32(len(keys)), uint32(end - len(value)), uint32(end)})
 	}
 	if r.Failed() {
 		return nil, r.Done("tree node " + id.String())
 	}
-	n.keys = string(keys)
+	n.keys, n.spans = string(keys), append([]span(nil), spans...)
 	return n, nil
 }
 

@@ -14,7 +14,7 @@ import (
 	"varve.example/varve/internal/lru"
 )
 
-// MaxKey is the longest key. It lets every inner node hold two children, which
+// MaxKey is the longest key. An inner node holds two children even of that length, which
 // bounds the height of a tree.
 const MaxKey = 2048
 
@@ -55,8 +55,7 @@ func (c *Cache) Forest(scope digest.Token, source Source) *Forest {
 }
 
 func (f *Forest) load(ctx context.Context, id digest.ID) (*node, error) {
-	key := cacheKey{f.scope, id}
-	if n, ok := f.cache.nodes.Get(key); ok {
+	if n, ok := f.cache.nodes.Get(cacheKey{f.scope, id}); ok {
 		return n, nil
 	}
 	if err := ctx.Err(); err != nil {
@@ -66,11 +65,15 @@ func (f *Forest) load(ctx context.Context, id digest.ID) (*node, error) {
 	if err != nil {
 		return nil, err
 	}
+	return f.remember(id, data)
+}
+
+func (f *Forest) remember(id digest.ID, data []byte) (*node, error) {
 	n, err := decodeNode(id, data)
 	if err != nil {
 		return nil, err
 	}
-	f.cache.nodes.Add(key, n, n.footprint())
+	f.cache.nodes.Add(cacheKey{f.scope, id}, n, n.footprint())
 	return n, nil
 }
 

@@ -216,7 +216,7 @@ func TestCostFollowsTheChangeNotTheSize(t *testing.T) {
 	cost("its diff", 8, 0, func() {
 		check.Equal(t, len(check.Value(check.Collect(m.Diff(ctx, base, dest, Range{})))(t)), 1)
 	})
-	cost("a diff of another folder", 2, 0, func() {
+	cost("a diff of another folder", 4, 0, func() { // each side's root, and its child that has parts of both folders
 		check.Equal(t, check.Value(check.Collect(m.Diff(ctx, base, dest, Prefix("a/"))))(t), nil)
 	})
 	source := m.apply(t, base, files("b", 50000))
@@ -231,7 +231,7 @@ func TestCostFollowsTheChangeNotTheSize(t *testing.T) {
 func TestNodesAreStableAndWellSized(t *testing.T) {
 	m := newMemory()
 	root := m.apply(t, digest.ID{}, files("a", 20000))
-	check.Equal(t, root.String(), "cdd3dad1324657d64ca074ee4321b286c75eee4c95ff5f196697a922755781e6")
+	check.Equal(t, root.String(), "262f032d4587291abbd4f15607e0dafa7f761dd193f9284b0a1765c3222ed4ae")
 	total := 0
 	for _, data := range m.nodes {
 		total += len(data)
