@@ -119,6 +119,9 @@ func Put(ctx context.Context, b Bucket, key string, data []byte, mode Mode) erro
 
 // ReadAt fills p from offset. It returns io.ErrUnexpectedEOF if the object ends first.
 func ReadAt(ctx context.Context, b Bucket, key string, p []byte, offset int64) error {
+	if quick, is := b.(QuickReader); is && quick.ReadQuickly(key, p, offset) {
+		return nil
+	}
 	r, err := b.Open(ctx, key, offset, int64(len(p)))
 	if err != nil {
 		return err
@@ -127,6 +130,14 @@ func ReadAt(ctx context.Context, b Bucket, key string, p []byte, offset int64) e
 		err = io.ErrUnexpectedEOF
 	}
 	return errors.Join(err, r.Close())
+}
+
+// BulkWriter is a Writer that can be told that much more is to come, which is not about to be read. It may then hold 8 MiB.
+type BulkWriter interface{ ExpectBulk() }
+
+// QuickReader is a Bucket with a shortcut for ReadAt. When that fails, Open says why.
+type QuickReader interface {
+	ReadQuickly(key string, p []byte, offset int64) (done bool)
 }
 
 // Get returns the first limit bytes of an object.

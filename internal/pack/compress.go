@@ -2,10 +2,11 @@ package pack
 
 import (
 	"errors"
+	"math"
 	"sync"
 
-	"github.com/klauspost/compress"
 	"github.com/klauspost/compress/zstd"
+	"github.com/zeebo/xxh3"
 
 	"varve.example/varve/internal/digest"
 )
@@ -37,11 +38,34 @@ func shrink(data, scratch []byte) ([]byte, bool) {
 		return scratch, false
 	}
 	skip := max(len(data)-sampleSize, 0) / 2
-	if sample := data[skip : len(data)-skip]; compress.ShannonEntropyBits(sample) > len(sample)*15/2 {
+	if looksRandom(data[skip : len(data)-skip]) {
 		return scratch, false
 	}
 	scratch = encoder().EncodeAll(data, scratch[:0])
 	return scratch, len(scratch) <= len(data)-len(data)/8
+}
+
+// timesLog has n × log₂ n for each count that a sample can have.
+var timesLog = sync.OnceValue(func() *[sampleSize + 2]float32 {
+	var table [sampleSize + 2]float32
+	for n := 1; n < len(table); n++ {
+		table[n] = float32(float64(n) * math.Log2(float64(n)))
+	}
+	return &table
+})
+
+// looksRandom reports whether a sample has more than 7.5 bits of entropy in a byte.
+func looksRandom(sample []byte) bool {
+	var counts [256]uint16
+	for _, b := range sample {
+		counts[b]++
+	}
+	table := timesLog()
+	bits := table[len(sample)]
+	for _, n := range &counts {
+		bits -= table[n]
+	}
+	return bits > 7.5*float32(len(sample))
 }
 
 var errChunk = errors.New("its bytes do not match their hash")
@@ -49,13 +73,23 @@ var errChunk = errors.New("its bytes do not match their hash")
 // Compressed reports whether Decode needs room for the chunk.
 func (c *Chunk) Compressed() bool { return c.codec == zstandard }
 
-// Decode returns the chunk's own bytes, checked against its id. They are stored
+// Decode returns the chunk's own bytes, checked against its id and its sum. They are stored
 // itself, or else written to room if that is large enough.
-func (c *Chunk) Decode(stored, room []byte) (data []byte, err error) {
+func (c *Chunk) Decode(stored, room []byte) ([]byte, error) {
+	data, err := c.DecodeQuickly(stored, room)
+	if err == nil && c.hasSum() && digest.Of(data) != c.ID {
+		return nil, errChunk
+	}
+	return data, err
+}
+
+// DecodeQuickly is Decode, but checks a chunk that has a sum against only that. It misses
+// one damage in 2⁶⁴, and is no proof against someone who forges packs.
+func (c *Chunk) DecodeQuickly(stored, room []byte) (data []byte, err error) {
 	if data = stored; c.Compressed() {
 		data, err = decoder().DecodeAll(stored, room[:0])
 	}
-	if err != nil || len(data) != int(c.Size) || digest.Of(data) != c.ID {
+	if err != nil || len(data) != int(c.Size) || c.hasSum() && xxh3.Hash(data) != c.sum || !c.hasSum() && digest.Of(data) != c.ID {
 		return nil, errChunk
 	}
 	return data, nil

@@ -5,6 +5,7 @@
 //	footer: token of the store | token of the pack | uint count | entry...
 //	        | length of the footer (4 bytes) | CRC-32C of all before it in the footer (4 bytes) | "VRVP"
 //	entry:  codec (1 byte) | uint stored size | uint size | id (SHA-256 of the chunk's own bytes)
+//	        | their XXH3 (8 bytes), if the size is 16 KiB or more
 //
 // Fixed-size numbers are little-endian. A chunk's place in the footer is its
 // ordinal. Repacking keeps ordinals: the entry of a dropped chunk is its codec
@@ -31,6 +32,7 @@ const (
 )
 
 const (
+	sumSize     = 8
 	magic       = "VRVP"
 	trailerSize = 4 + crc32.Size + len(magic)
 )
@@ -50,8 +52,12 @@ type Chunk struct {
 	Offset int64 // in the object
 	Stored int32 // bytes in the object
 	Size   int32 // bytes once decoded
+	sum    uint64
 	codec  byte
 }
+
+// hasSum reports whether the chunk is so large that its SHA-256 would be most of the cost of reading it.
+func (c *Chunk) hasSum() bool { return c.Size >= 16<<10 }
 
 // Dropped reports whether repacking has removed the chunk.
 func (c *Chunk) Dropped() bool { return c.codec == dropped }
@@ -89,7 +95,7 @@ func (x *Index) Present() (chunks, stored int64) {
 }
 
 // Footprint is the memory that x takes at most, in bytes.
-func (x *Index) Footprint() int { return 256 + 80*len(x.Chunks) }
+func (x *Index) Footprint() int { return 256 + 88*len(x.Chunks) }
 
 func encodeFooter(store, pack digest.Token, chunks []Chunk) []byte {
 	var w codec.Writer
@@ -100,7 +106,9 @@ func encodeFooter(store, pack digest.Token, chunks []Chunk) []byte {
 		if w.Byte(c.codec); !c.Dropped() {
 			w.Uint(int64(c.Stored))
 			w.Uint(int64(c.Size))
-			w.ID(c.ID)
+			if w.ID(c.ID); c.hasSum() {
+				w.Raw(binary.LittleEndian.AppendUint64(nil, c.sum))
+			}
 		}
 	}
 	w = binary.LittleEndian.AppendUint32(w, uint32(len(w)+trailerSize))
@@ -109,7 +117,7 @@ func encodeFooter(store, pack digest.Token, chunks []Chunk) []byte {
 }
 
 // MaxFooter is the length of the longest footer.
-const MaxFooter = 64 + MaxChunks*(1+2*binary.MaxVarintLen32+digest.Size)
+const MaxFooter = 64 + MaxChunks*(1+2*binary.MaxVarintLen32+digest.Size+sumSize)
 
 // EndsWithFooter reports whether tail, the last MaxFooter bytes of an object of some
 // size or all of it, ends with a sound footer of a store's.
@@ -150,7 +158,11 @@ func ReadFooter(store, pack digest.Token, footer []byte, offset int64) (*Index, 
 		if c.codec > zstandard || size == 0 || stored > size || size > MaxChunkSize {
 			r.Fail("it lists an impossible chunk")
 		}
-		c.Stored, c.Size, c.ID = int32(stored), int32(size), r.ID()
+		if c.Stored, c.Size, c.ID = int32(stored), int32(size), r.ID(); c.hasSum() {
+			if sum := r.Raw(sumSize); sum != nil {
+				c.sum = binary.LittleEndian.Uint64(sum)
+			}
+		}
 	}
 	for i := len(x.Chunks) - 1; i >= 0; i-- {
 		offset -= int64(x.Chunks[i].Stored)

@@ -73,3 +73,25 @@ func TestDroppedChunksKeepTheirOrdinals(t *testing.T) {
 	x := check.Value(ReadFooter(storeToken, packToken, encodeFooter(storeToken, packToken, []Chunk{{}, kept}), 4))(t)
 	check.Equal(t, x.Chunks, []Chunk{{}, kept})
 }
+
+func TestALargeChunkIsCheckedByItsSumOrByBoth(t *testing.T) {
+	for _, data := range [][]byte{check.Noise(1, 16<<10), bytes.Repeat(check.Noise(2, 100), 400)} {
+		var out bytes.Buffer
+		w := NewWriter(storeToken, packToken, &out)
+		check.Value(w.Add(digest.Of(data), data, true))(t)
+		footer, _, err := w.Finish()
+		check.OK(t, err)
+		c, stored := check.Value(ReadFooter(storeToken, packToken, out.Bytes()[footer:], footer))(t).Chunks[0], out.Bytes()[:footer]
+		check.Equal(t, check.Value(c.DecodeQuickly(stored, nil))(t), data)
+		for at := 0; at < len(stored); at += 7 {
+			stored[at] ^= 1 << (at % 8)
+			if got, err := c.DecodeQuickly(stored, nil); err == nil {
+				check.Equal(t, got, data)
+			}
+			stored[at] ^= 1 << (at % 8)
+		}
+		c.ID[0]++
+		_, err = c.Decode(stored, nil)
+		check.Is(t, err, errChunk)
+	}
+}

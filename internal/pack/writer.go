@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"io"
 
+	"github.com/zeebo/xxh3"
+
 	"varve.example/varve/internal/digest"
 )
 
@@ -33,6 +35,9 @@ func (w *Writer) Add(id digest.ID, data []byte, compress bool) (int, error) {
 		return 0, fmt.Errorf("pack: a chunk cannot have %d bytes", len(data))
 	}
 	c := Chunk{ID: id, Offset: w.size, Size: int32(len(data)), codec: raw}
+	if c.hasSum() {
+		c.sum = xxh3.Hash(data)
+	}
 	if compress {
 		var pays bool
 		if w.scratch, pays = shrink(data, w.scratch); pays {

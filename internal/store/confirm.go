@@ -59,9 +59,9 @@ func (m *matcher) confirmRun(ctx context.Context, p *openPack, run []chunk) erro
 	}
 	stored := p.Chunks[run[0].ordinal:][:len(run)]
 	first, last := stored[0].Offset, stored[len(stored)-1]
-	buf := getBuffer(writeWindow)
+	buf := getBuffer(int(last.Offset + int64(last.Stored) - first))
 	defer putBuffer(buf)
-	return s.readPack(ctx, p, buf[:last.Offset+int64(last.Stored)-first], first, func() (err error) {
+	return s.readPack(ctx, p, buf, first, func() (err error) {
 		for i := 0; i < len(run) && err == nil; i++ {
 			if data := buf[stored[i].Offset-first:][:stored[i].Stored]; !bytes.Equal(data, run[i].data) {
 				_, err = decode(&stored[i], data, nil)

@@ -29,6 +29,8 @@ type Homes struct {
 	// Haste, if set, is the longest wait for a tree node. Its reader holds a snapshot,
 	// of which a shared database has few, and all repositories need those.
 	Haste time.Duration
+	// TransferMemory is what large reads and writes may share, beyond about 1 MiB for each.
+	TransferMemory int64
 }
 
 // home is the bucket of one namespace.

@@ -141,7 +141,7 @@ func (s Store) readPack(ctx context.Context, p *openPack, buf []byte, offset int
 		}
 		cached.Forget(key)
 	}
-	switch err := bucket.ReadAt(ctx, s.home, key, buf, offset); {
+	switch err := bucket.ReadAt(ctx, s.home.Bucket, key, buf, offset); {
 	case errors.Is(err, bucket.ErrNotFound):
 		return s.damaged(ctx, p, errors.New("it is missing from the bucket"))
 	case errors.Is(err, io.ErrUnexpectedEOF):
@@ -189,7 +189,11 @@ func (s Store) readChunk(ctx context.Context, e extent) ([]byte, digest.ID, erro
 }
 
 func decode(c *pack.Chunk, stored, room []byte) ([]byte, error) {
-	data, err := c.Decode(stored, room)
+	return decodeBy((*pack.Chunk).Decode, c, stored, room)
+}
+
+func decodeBy(how func(c *pack.Chunk, stored, room []byte) ([]byte, error), c *pack.Chunk, stored, room []byte) ([]byte, error) {
+	data, err := how(c, stored, room)
 	if err != nil {
 		return nil, fmt.Errorf("chunk at offset %d: %w", c.Offset, err)
 	}

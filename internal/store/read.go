@@ -14,6 +14,8 @@ import (
 const (
 	// readWindow is how much of a content is fetched and checked at once.
 	readWindow = 2 << 20
+	// tightWindow is that when memory is short, and nothing is then fetched ahead.
+	tightWindow = 128 << 10
 	// readAhead is how many windows are fetched while one is being sent, from a disk
 	// and from a cloud.
 	readAhead, cloudReadAhead = 3, 8
@@ -100,7 +102,8 @@ func (c *counted) Write(p []byte) (int, error) {
 func (s Store) read(ctx context.Context, w io.Writer, c Content, offset, length int64) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	r := &reader{ctx: ctx, s: s, out: w, next: &window{}, depth: readAhead}
+	r := &reader{ctx: ctx, s: s, out: w, next: &window{}, depth: readAhead, room: allowance{budget: s.transfers}}
+	defer r.room.release()
 	if s.home.address != "" && length > maxSmall {
 		r.depth, r.scout = cloudReadAhead, s.startScout(ctx, c, offset, offset+length)
 		defer r.scout.tell(-1)
@@ -116,7 +119,8 @@ func (s Store) read(ctx context.Context, w io.Writer, c Content, offset, length 
 func (s Store) ReadAll(ctx context.Context, w io.Writer, all []Content) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	r := &reader{ctx: ctx, s: s, out: w, next: &window{}, depth: readAhead}
+	r := &reader{ctx: ctx, s: s, out: w, next: &window{}, depth: readAhead, room: allowance{budget: s.transfers}}
+	defer r.room.release()
 	for _, c := range all {
 		if err := s.walk(ctx, c, 0, c.Size, 0, r.plan); err != nil {
 			return err
@@ -150,6 +154,7 @@ type reader struct {
 	next  *window // being planned
 	ahead []fetching
 	depth int // how many may be
+	room  allowance
 
 	scout   *scout // nil unless the bucket is far
 	planned int64
@@ -203,8 +208,8 @@ func (r *reader) add(p piece, size, from, to int64) error {
 	if p.from, p.to = max(from, 0), min(to, size); p.from >= p.to {
 		return nil
 	}
-	if r.next.size >= readWindow {
-		if r.launch(); len(r.ahead) > r.depth {
+	if r.next.size >= readWindow || r.next.size >= tightWindow && !r.hasRoom() {
+		for r.launch(); len(r.ahead) > r.depth || len(r.ahead) > 0 && !r.hasRoom(); {
 			if err := r.sendOldest(); err != nil {
 				return err
 			}
@@ -214,6 +219,9 @@ func (r *reader) add(p piece, size, from, to int64) error {
 	r.next.size += size
 	return nil
 }
+
+// hasRoom reports whether there is memory for a whole window after those under way. Its buffers may take twice its size.
+func (r *reader) hasRoom() bool { return r.room.reach(int64(len(r.ahead)+1) * 2 * readWindow) }
 
 // launch starts to fetch the planned window. If the read ends early the
 // goroutine is cancelled, and its buffers are left to the garbage collector.

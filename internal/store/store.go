@@ -7,6 +7,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"time"
@@ -33,13 +34,14 @@ type Stores struct {
 	repinned *lru.Cache[string, verdict]
 	// These say when a site or namespace last failed the shipper, and a reader of nodes.
 	shunned, stalled *lru.Cache[string, time.Time]
+	transfers        *budget
 	log              *slog.Logger
 }
 
 // New returns the stores in db.
 func New(db kv.Store, homes Homes, log *slog.Logger) *Stores {
 	return &Stores{
-		db: db, homes: homes, log: log,
+		db: db, homes: homes, log: log, transfers: &budget{size: cmp.Or(homes.TransferMemory, DefaultTransferMemory)},
 		footers: lru.New[footerKey, *pack.Index](footerCacheSize), repinned: lru.New[string, verdict](repinnedCacheSize),
 		shunned: lru.New[string, time.Time](1024), stalled: lru.New[string, time.Time](1024),
 	}

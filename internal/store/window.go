@@ -15,6 +15,8 @@ import (
 // maxGap is the most unwanted bytes that are read to join two requests.
 const maxGap = 256 << 10
 
+const maxSend = 256 << 10
+
 // piece is the stretch [from, to) of a chunk.
 type piece struct {
 	pack     *openPack // nil if data came with the manifest
@@ -88,7 +90,7 @@ func (w *window) planRun(ctx context.Context, s Store, run []*piece, end int64) 
 				if p := run[i]; repeats(i) {
 					p.data = run[i-1].data
 				} else {
-					p.data, err = decode(p.chunk, buf[p.chunk.Offset-start:][:p.chunk.Stored], rooms[i])
+					p.data, err = decodeBy((*pack.Chunk).DecodeQuickly, p.chunk, buf[p.chunk.Offset-start:][:p.chunk.Stored], rooms[i])
 				}
 			}
 			return err
@@ -98,10 +100,16 @@ func (w *window) planRun(ctx context.Context, s Store, run []*piece, end int64) 
 
 // send writes the fetched pieces and gives back the buffers.
 func (w *window) send(out io.Writer) error {
-	for _, p := range w.pieces {
-		if _, err := out.Write(p.data[p.from:p.to]); err != nil {
+	for rest := w.pieces; len(rest) > 0; {
+		data, n := rest[0].data[rest[0].from:rest[0].to], 1
+		// Pieces that lie end to end in a buffer take one write, but not so long a one that a slow client seems to have stalled.
+		for ; n < len(rest) && len(data) < min(cap(data), maxSend) && &data[:len(data)+1][len(data)] == &rest[n].data[rest[n].from]; n++ {
+			data = data[:int64(len(data))+rest[n].to-rest[n].from]
+		}
+		if _, err := out.Write(data); err != nil {
 			return err
 		}
+		rest = rest[n:]
 	}
 	for _, buf := range w.buffers {
 		putBuffer(buf)

@@ -6,7 +6,9 @@ import (
 	"errors"
 	"io"
 	"slices"
+	"sync"
 
+	"varve.example/varve/internal/bucket"
 	"varve.example/varve/internal/chunker"
 	"varve.example/varve/internal/digest"
 	"varve.example/varve/internal/fault"
@@ -25,6 +27,10 @@ const (
 	// writeWindow is how much of a stream is looked at before any of it is
 	// written, so that a match found late in it serves its start too.
 	writeWindow = 4 << 20
+	// minBulk is how much of a stream is left to the system's cache. It covers the usual part of a multipart upload.
+	minBulk = 8 << 20
+	// tightWrite is that when memory is short. It has room for a whole chunk after the rest of the last window.
+	tightWrite = 2 * chunker.Max
 )
 
 var errTooLarge = fault.New(fault.TooLarge, "a file may have 5 TiB at most")
@@ -85,6 +91,7 @@ func fill(r io.Reader, buf []byte) (n int, err error) {
 // stream writes one content that is cut into chunks.
 type stream struct {
 	matcher
+	isRoomy bool // it has its share of the memory for transfers
 	size    int64
 	pages   []Content
 	hashes  chunkList // of the open page
@@ -93,7 +100,12 @@ type stream struct {
 
 // write consumes head and then r, a window at a time.
 func (s *stream) write(ctx context.Context, head []byte, r io.Reader) (Written, error) {
-	buf := getBuffer(writeWindow)
+	size, room := tightWrite, allowance{budget: s.d.s.transfers}
+	defer room.release()
+	if s.isRoomy = room.reach(3 * writeWindow); s.isRoomy { // the rest is to confirm matches, or to write
+		size = writeWindow
+	}
+	buf := getBuffer(size)
 	defer putBuffer(buf)
 	sum := newAsyncMD5()
 	defer sum.stop()
@@ -137,21 +149,14 @@ type chunk struct {
 }
 
 // window stores the whole chunks in data, and returns how many bytes they take.
-func (s *stream) window(ctx context.Context, data []byte, last bool) (used int, err error) {
+func (s *stream) window(ctx context.Context, data []byte, last bool) (int, error) {
 	if s.size+int64(len(data)) > MaxContent {
 		return 0, errTooLarge
 	}
-	var chunks []chunk
-	for rest := data; len(rest) >= chunker.Max || last && len(rest) > 0; rest = data[used:] {
-		cut := chunker.Cut
-		if s.size == 0 && used == 0 {
-			cut = chunker.CutFirst
-		}
-		c := chunk{data: rest[:cut(rest)]}
-		c.id = digest.Of(c.data)
+	chunks, used := s.cut(data, last)
+	for i := range chunks {
 		// The first chunk of full size stands for a file too short to have a sample.
-		c.sampled = isSample(c.id) || s.size == 0 && len(chunks) == 1
-		chunks, used = append(chunks, c), used+len(c.data)
+		chunks[i].sampled = isSample(chunks[i].id) || s.size == 0 && i == 1
 	}
 	if err := errors.Join(s.d.keepLease(ctx), s.match(ctx, chunks, s.size, last)); err != nil {
 		return 0, err
@@ -163,6 +168,32 @@ func (s *stream) window(ctx context.Context, data []byte, last bool) (used int, 
 	}
 	s.size += int64(used)
 	return used, nil
+}
+
+// cut returns the whole chunks in data with their ids, and how many bytes they take. Another goroutine hashes while it cuts.
+func (s *stream) cut(data []byte, last bool) (chunks []chunk, used int) {
+	chunks = make([]chunk, 0, len(data)/chunker.Min+2) // which is enough, so they never move
+	unhashed := make(chan *chunk, cap(chunks))
+	hash := func() {
+		for c := range unhashed {
+			c.id = digest.Of(c.data)
+		}
+	}
+	var helper sync.WaitGroup
+	helper.Go(hash)
+	for rest := data; len(rest) >= chunker.Max || last && len(rest) > 0; rest = data[used:] {
+		cut := chunker.Cut
+		if s.size == 0 && used == 0 {
+			cut = chunker.CutFirst
+		}
+		chunks = append(chunks, chunk{data: rest[:cut(rest)]})
+		used += len(chunks[len(chunks)-1].data)
+		unhashed <- &chunks[len(chunks)-1]
+	}
+	close(unhashed)
+	hash()
+	helper.Wait()
+	return chunks, used
 }
 
 // put adds a chunk to the open page, and writes it unless it was matched.
@@ -190,6 +221,9 @@ func (s *stream) writeChunk(ctx context.Context, c *chunk) (extent, error) {
 	e, err := d.putChunk(ctx, c.id, c.data, true)
 	if err != nil {
 		return extent{}, err
+	}
+	if w, is := d.open.object.(bucket.BulkWriter); is && s.isRoomy && s.size >= minBulk {
+		w.ExpectBulk()
 	}
 	if before != nil && before != d.open {
 		s.consider(&openPack{before.id, d.packs[before.id].row, before.Index()})

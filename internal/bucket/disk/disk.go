@@ -11,13 +11,13 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"varve.example/varve/internal/bucket"
-	"varve.example/varve/internal/digest"
 	"varve.example/varve/internal/localfs"
 	"varve.example/varve/internal/lru"
 )
@@ -28,6 +28,8 @@ const (
 	Reserve = 192 << 20
 	// lastReserve is the same for a collection.
 	lastReserve = 96 << 20
+	// maxRecent is how many files are kept open between reads.
+	maxRecent = 256
 	// partialDir holds objects being written.
 	partialDir = ".partial"
 )
@@ -40,6 +42,9 @@ type Bucket struct {
 	// durable has folders that are known to be. One that merely exists may be left by a
 	// failed sync, or be another process's that is not done.
 	durable *lru.Cache[string, struct{}]
+	// recent has the files that small reads share, and opened counts those.
+	recent *lru.Cache[string, *os.File]
+	opened atomic.Int64
 }
 
 // Open opens the bucket in root, creating it if need be.
@@ -49,7 +54,7 @@ func Open(fsys vfs.FS, root string) (*Bucket, error) {
 	}
 	return &Bucket{
 		fs: fsys, root: root, space: localfs.NewGuard(fsys, root, Reserve), lastSpace: localfs.NewGuard(fsys, root, lastReserve),
-		durable: lru.New[string, struct{}](1 << 14),
+		durable: lru.New[string, struct{}](1 << 14), recent: lru.New[string, *os.File](maxRecent),
 	}, nil
 }
 
@@ -139,99 +144,6 @@ func (b *Bucket) path(key string) (string, error) {
 
 func missing(err error) bool {
 	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)
-}
-
-// Create implements bucket.Bucket.
-func (b *Bucket) Create(ctx context.Context, key string, mode bucket.Mode) (bucket.Writer, error) {
-	path, err := b.path(key)
-	if err != nil {
-		return nil, err
-	}
-	partial := b.fs.PathJoin(b.root, partialDir, digest.NewToken().String())
-	file, err := b.fs.Create(partial, vfs.WriteCategoryUnspecified)
-	if err != nil {
-		return nil, localfs.Explain(err)
-	}
-	// Start writing back early, so that the final fsync has little left to do.
-	file = vfs.NewSyncingFile(file, vfs.SyncingFileOptions{BytesPerSync: 4 << 20, NoSyncOnClose: true})
-	w := &writer{b: b, space: b.space, file: file, partial: partial, path: path, mode: mode}
-	if localfs.IsFreeing(ctx) {
-		w.space = b.lastSpace
-	}
-	return w, nil
-}
-
-type writer struct {
-	b             *Bucket
-	space         *localfs.Guard
-	file          vfs.File // nil once closed
-	partial, path string
-	mode          bucket.Mode
-	scratch       []byte
-}
-
-func (w *writer) Write(p []byte) (written int, _ error) {
-	if err := w.space.Take(len(p)); err != nil {
-		return 0, err
-	}
-	// Unlike an io.Writer, a vfs.File may change the bytes that it is given.
-	for piece := range slices.Chunk(p, 256<<10) {
-		w.scratch = append(w.scratch[:0], piece...)
-		n, err := w.file.Write(w.scratch)
-		if written += n; err != nil {
-			return written, localfs.Explain(err)
-		}
-	}
-	return written, nil
-}
-
-func (w *writer) Commit() error {
-	if w.file.Fd() != vfs.InvalidFd {
-		// The time is the pin, and the system's own ticks too slowly to tell versions apart.
-		_ = os.Chtimes(w.partial, time.Time{}, time.Now())
-	}
-	err := errors.Join(w.file.Sync(), w.file.Close())
-	w.file = nil
-	if err == nil {
-		if err = w.place(); errors.Is(err, fs.ErrNotExist) { // its folder was pruned just then
-			err = w.place()
-		}
-	}
-	if err != nil || w.mode.IfAbsent {
-		_ = w.b.fs.Remove(w.partial) // or RemoveUnfinished does
-	}
-	return localfs.Explain(err)
-}
-
-// place gives the finished file its name.
-func (w *writer) place() error {
-	fsys, dir := w.b.fs, w.b.fs.PathDir(w.path)
-	err := w.b.makeDir(dir)
-	if err != nil {
-		return err
-	}
-	if w.mode.IfAbsent {
-		err = fsys.Link(w.partial, w.path)
-	} else {
-		err = fsys.Rename(w.partial, w.path)
-	}
-	taken := errors.Is(err, fs.ErrExist)
-	if err != nil && !taken {
-		return err
-	}
-	// Also for the loser of a race, who may go on to rely on the winner's object.
-	if err := localfs.SyncDir(fsys, dir); err != nil || !taken {
-		return err
-	}
-	return bucket.ErrExists
-}
-
-func (w *writer) Abort() {
-	if w.file != nil {
-		_ = w.file.Close()
-		_ = w.b.fs.Remove(w.partial) // or RemoveUnfinished does
-		w.file = nil
-	}
 }
 
 // Open implements bucket.Bucket.

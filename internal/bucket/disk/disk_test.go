@@ -1,6 +1,8 @@
 package disk_test
 
 import (
+	"bytes"
+	"io"
 	"testing"
 	"time"
 
@@ -82,4 +84,28 @@ func TestPruneMakesDeletionsDurableAndLeavesFiles(t *testing.T) {
 	check.OK(t, b.Prune("a/"))
 	after := fs.CrashClone(vfs.CrashCloneCfg{})
 	check.Equal(t, [][]string{check.Value(after.List("store/a"))(t), check.Value(after.List("store/a/c"))(t)}, [][]string{{"c"}, {"kept"}})
+}
+
+func TestAFileThatIsKeptOpenIsNotReadOnceItIsReplacedOrDeleted(t *testing.T) {
+	b, ctx, got := check.Value(disk.Open(vfs.Default, t.TempDir()))(t), t.Context(), make([]byte, 3)
+	for _, text := range []string{"one", "two"} {
+		check.OK(t, bucket.Put(ctx, b, "key", []byte(text), bucket.Replace))
+		check.OK(t, bucket.ReadAt(ctx, b, "key", got, 0))
+		check.Equal(t, string(got), text)
+	}
+	check.Is(t, bucket.ReadAt(ctx, b, "key", got, 1), io.ErrUnexpectedEOF)
+	check.OK(t, b.Delete(ctx, "key"))
+	check.Is(t, bucket.ReadAt(ctx, b, "key", got, 0), bucket.ErrNotFound)
+}
+
+func TestBulkMayBeginAndEndAnywhere(t *testing.T) {
+	b, data := check.Value(disk.Open(vfs.Default, t.TempDir()))(t), check.Noise(1, 7<<20)
+	for _, cut := range [][2]int{{0, 4 << 20}, {1, 7 << 20}, {300_001, 6_000_003}, {256 << 10, 256 << 10}} {
+		w := check.Value(b.Create(t.Context(), "key", bucket.Replace))(t)
+		check.Value(w.Write(data[:cut[0]]))(t)
+		w.(bucket.BulkWriter).ExpectBulk()
+		check.Value(w.Write(data[cut[0]:cut[1]]))(t)
+		check.OK(t, w.Commit())
+		check.Equal(t, bytes.Equal(check.Value(bucket.Get(t.Context(), b, "key", 8<<20))(t), data[:cut[1]]), true)
+	}
 }

@@ -1,0 +1,5 @@
+//go:build !linux
+
+package disk
+
+func setDirect(uintptr, bool) bool { return false }
