@@ -64,3 +64,6 @@ func About(err error, format string, args ...any) error {
 	}
 	return fmt.Errorf("%s: %w", fmt.Sprintf(format, args...), err)
 }
+
+// ErrOverloaded is for a request that the server has no room for. Nothing is wrong, so it is not logged as an error.
+var ErrOverloaded = New(Unavailable, "the server has too many requests under way; try again")

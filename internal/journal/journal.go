@@ -41,6 +41,10 @@ type Config struct {
 	CheckpointEvery int64
 }
 
+// hurryShare is the part of MaxBacklog, as one in so many, that does not wait for the interval. Bytes
+// that move to a pack while they are still in the database's memory never reach its files.
+const hurryShare = 32
+
 // keyWeight is what a changed key adds to the backlog beside its value.
 const keyWeight = 256
 
@@ -92,7 +96,7 @@ func (j *Journal) Apply(ctx context.Context, b *kv.Batch) error {
 	}
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	if j.backlog += weight; j.backlog > j.config.MaxBacklog/4 && j.trouble == nil {
+	if j.backlog += weight; j.backlog > j.config.MaxBacklog/hurryShare && j.trouble == nil {
 		select {
 		case j.hurry <- struct{}{}:
 		default:

@@ -181,7 +181,7 @@ func (s *shipment) run(ctx context.Context, spiller Spiller) (err error) {
 		s.snap = nil
 		return j.probe(ctx, h)
 	}
-	if s.moved, err = spiller.Spill(ctx, spillStore{j.Store, s}, s.changed(ctx)); err != nil {
+	if s.moved, err = spiller.Spill(ctx, spillStore{j.Store, s}, s.read(ctx, s.keys)); err != nil {
 		return err
 	}
 	slices.SortFunc(s.moved, func(a, b kv.Pair) int { return bytes.Compare(a.Key, b.Key) })
@@ -195,7 +195,7 @@ func (s *shipment) run(ctx context.Context, spiller Spiller) (err error) {
 		return err
 	}
 	segment := file{segmentDir, h.last + 1, h.attempt}
-	size, err := segment.write(ctx, j.bucket, s.clears, s.withMoved(s.changed(ctx)))
+	size, err := segment.write(ctx, j.bucket, s.clears, s.withMoved(s.read(ctx, slices.DeleteFunc(s.keys, s.isMoved))))
 	if s.again = errors.Is(err, bucket.ErrExists); s.again {
 		// Ours, but of an older snapshot: count it, and ship the outbox again.
 		err, s.rows = j.confirm(ctx, segment), nil
@@ -267,10 +267,15 @@ func (j *Journal) confirm(ctx context.Context, ours file) error {
 	return nil
 }
 
-// changed yields the snapshot's rows for the keys in the outbox.
-func (s *shipment) changed(ctx context.Context) iter.Seq2[kv.Pair, error] {
+func (s *shipment) isMoved(key []byte) bool {
+	_, found := slices.BinarySearchFunc(s.moved, key, func(row kv.Pair, key []byte) int { return bytes.Compare(row.Key, key) })
+	return found
+}
+
+// read yields the snapshot's rows for some keys.
+func (s *shipment) read(ctx context.Context, all [][]byte) iter.Seq2[kv.Pair, error] {
 	return func(yield func(kv.Pair, error) bool) {
-		for keys := range slices.Chunk(s.keys, kv.ManyKeys) {
+		for keys := range slices.Chunk(all, kv.ManyKeys) {
 			values, err := s.snap.GetMany(ctx, keys)
 			if err != nil {
 				yield(kv.Pair{}, err)

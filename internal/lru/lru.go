@@ -65,6 +65,18 @@ func (c *Cache[K, V]) Remove(key K) {
 	}
 }
 
+// Take is Get and Remove in one step, for a value that only one caller may have.
+func (c *Cache[K, V]) Take(key K) (value V, ok bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	e, ok := c.items[key]
+	if ok {
+		value = e.Value.(*item[K, V]).value
+		c.drop(e)
+	}
+	return value, ok
+}
+
 // Clear drops all values.
 func (c *Cache[K, V]) Clear() {
 	c.mu.Lock()

@@ -42,6 +42,7 @@ type Catalog struct {
 	places  *source.Places
 	nodes   *tree.Cache
 	commits *lru.Cache[commitKey, *Commit]
+	walks   *lru.Cache[logPlace, *walk]
 	log     *slog.Logger
 	clock   atomic.Int64 // the last time handed out, in microseconds
 
@@ -66,7 +67,7 @@ func NewCatalog(db kv.Store, stores *store.Stores, places *source.Places, log *s
 	return &Catalog{
 		db: db, stores: stores, places: places, log: log, ctx: ctx, cancel: cancel,
 		nodes:   tree.NewCache(nodeCacheSize),
-		commits: lru.New[commitKey, *Commit](commitCacheSize),
+		commits: lru.New[commitKey, *Commit](commitCacheSize), walks: lru.New[logPlace, *walk](pausedWalksSize),
 		queues:  map[branchKey][]*job{},
 		litter:  map[branchKey]*litter{},
 		imports: make(chan struct{}, maxImports), importing: make(chan struct{}, maxImporting),

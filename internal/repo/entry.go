@@ -112,10 +112,11 @@ func flagIf(flag byte, set bool) byte {
 
 // etagOf returns the ETag of an object with that MD5 and number of parts.
 func etagOf(sum []byte, parts int64) string {
-	if parts == 0 {
-		return hex.EncodeToString(sum)
+	etag := hex.AppendEncode(make([]byte, 0, 64), sum)
+	if parts != 0 {
+		etag = strconv.AppendInt(append(etag, '-'), parts, 10)
 	}
-	return hex.EncodeToString(sum) + "-" + strconv.FormatInt(parts, 10)
+	return string(etag)
 }
 
 // splitETag undoes etagOf, if that could have made etag.
@@ -199,7 +200,12 @@ func decodeEntry(path string, value []byte) (*Entry, error) {
 	if value == nil {
 		return nil, nil
 	}
-	e, r := &Entry{}, codec.NewReader(value)
+	return new(Entry).decode(path, value)
+}
+
+// decode fills an empty entry, and returns it.
+func (e *Entry) decode(path string, value []byte) (*Entry, error) {
+	r := codec.NewReader(value)
 	id := codec.NewReader(r.Bytes())
 	packed := e.decodeIdentity(id)
 	if id.Failed() {

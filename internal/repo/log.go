@@ -47,7 +47,11 @@ func (r *Repo) Log(ctx context.Context, ref string, q LogQuery) (page []*Commit,
 	if !skipping && q.After != "" {
 		return nil, false, fault.New(fault.Invalid, "after must be a full commit id, not %.80q", q.After)
 	}
-	for c, err := range r.walk(ctx, q.FirstParent, start) {
+	w, place := newWalk(q.FirstParent, start), logPlace{r.id, start.ID, after, fmt.Sprintf("%t %q %q %d %s", q.FirstParent, q.Paths, q.Prefixes, q.Since.UnixMicro(), stop.ID)}
+	if paused, found := r.c.walks.Take(place); found {
+		w, skipping = paused, false
+	}
+	for c, err := range w.commits(ctx, r) {
 		if err != nil || c.Time.Before(q.Since) {
 			return page, false, err
 		}
@@ -58,6 +62,10 @@ func (r *Repo) Log(ctx context.Context, ref string, q LogQuery) (page []*Commit,
 			}
 		}
 		if wanted && len(page) == q.Limit {
+			if w.queue.push(c); len(page) > 0 && len(w.seen) >= minPaused && r.loan == nil {
+				place.after = page[len(page)-1].ID
+				r.c.walks.Add(place, w, 64*len(w.seen)+512*w.queue.Len()+len(place.filter))
+			}
 			return page, true, nil
 		}
 		if skipping = skipping && c.ID != after; wanted {
@@ -103,25 +111,46 @@ func (r *Repo) touches(ctx context.Context, c *Commit, ranges []tree.Range) (boo
 
 // Ancestry yields some commits and all that lead to them, each once, in the order of Log.
 func (r *Repo) Ancestry(ctx context.Context, heads ...*Commit) iter.Seq2[*Commit, error] {
-	return r.walk(ctx, false, heads...)
+	return func(yield func(*Commit, error) bool) { newWalk(false, heads...).commits(ctx, r)(yield) }
 }
 
-func (r *Repo) walk(ctx context.Context, firstParent bool, heads ...*Commit) iter.Seq2[*Commit, error] {
-	return func(yield func(*Commit, error) bool) {
-		queue, seen := &commitHeap{before: newerFirst}, map[digest.ID]bool{}
-		for _, c := range heads {
-			if !seen[c.ID] {
-				seen[c.ID] = true
-				queue.push(c)
-			}
+// walk is a way through history, and how far it has come.
+type walk struct {
+	firstParent bool
+	queue       *commitHeap
+	seen        map[digest.ID]bool
+}
+
+// A walk that has passed minPaused commits is kept for the log's next page, which would otherwise have to repeat it.
+const minPaused, pausedWalksSize = 200, 32 << 20
+
+type logPlace struct {
+	repo         digest.Token
+	start, after digest.ID
+	filter       string
+}
+
+func newWalk(firstParent bool, heads ...*Commit) *walk {
+	w := &walk{firstParent, &commitHeap{before: newerFirst}, map[digest.ID]bool{}}
+	for _, c := range heads {
+		if !w.seen[c.ID] {
+			w.seen[c.ID] = true
+			w.queue.push(c)
 		}
-		for queue.Len() > 0 {
-			c := queue.pop()
+	}
+	return w
+}
+
+// commits takes each commit off the queue, and adds its parents once it has been yielded.
+func (w *walk) commits(ctx context.Context, r *Repo) iter.Seq2[*Commit, error] {
+	return func(yield func(*Commit, error) bool) {
+		for w.queue.Len() > 0 {
+			c := w.queue.pop()
 			if !yield(c, nil) {
 				return
 			}
 			for i, id := range c.Parents {
-				if seen[id] || firstParent && i > 0 {
+				if w.seen[id] || w.firstParent && i > 0 {
 					continue
 				}
 				parent, err := r.commit(ctx, id)
@@ -129,8 +158,8 @@ func (r *Repo) walk(ctx context.Context, firstParent bool, heads ...*Commit) ite
 					yield(nil, err)
 					return
 				}
-				seen[id] = true
-				queue.push(parent)
+				w.seen[id] = true
+				w.queue.push(parent)
 			}
 		}
 	}

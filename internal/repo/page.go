@@ -22,8 +22,11 @@ type Page struct {
 
 // Group returns the common prefix that key collapses into, if it does.
 func (p Page) Group(key string) (string, bool) {
+	if p.Delimiter == "" {
+		return "", false
+	}
 	rest, inside := strings.CutPrefix(key, p.Prefix)
-	if i := strings.Index(rest, p.Delimiter); inside && p.Delimiter != "" && i >= 0 {
+	if i := strings.Index(rest, p.Delimiter); inside && i >= 0 {
 		return key[:len(p.Prefix)+i+len(p.Delimiter)], true
 	}
 	return "", false
@@ -55,9 +58,10 @@ func (p Page) bounds() (_ tree.Range, ok bool) {
 func collect[S, T any](p Page, scan func(tree.Range) iter.Seq2[S, error], key func(S) string,
 	item func(key string, found *S) (T, error),
 ) (items []T, more bool, err error) {
+	var s S // outside the loop, as its address is taken
 	for r, going := p.bounds(); going; {
 		going = false
-		for s, err := range scan(r) {
+		for s, err = range scan(r) {
 			if err != nil {
 				return nil, false, err
 			}
@@ -71,6 +75,9 @@ func collect[S, T any](p Page, scan func(tree.Range) iter.Seq2[S, error], key fu
 			next, err := item(name, found)
 			if err != nil {
 				return nil, false, err
+			}
+			if len(items) == 64 { // and so most likely a full page
+				items = slices.Grow(items, min(p.Limit, 1000)-len(items))
 			}
 			if items = append(items, next); found == nil {
 				r, going = p.pastKey(r, name)

@@ -172,12 +172,17 @@ func (r *Repo) ListPinned(ctx context.Context, ref string, p Page, pin *digest.I
 }
 
 func (v *view) page(ctx context.Context, p Page) ([]Object, bool, error) {
+	var spare []Entry // which are cheaper by the dozen
 	return collect(p,
 		func(paths tree.Range) iter.Seq2[tree.Entry, error] { return v.scan(ctx, paths) },
 		func(e tree.Entry) string { return e.Key },
 		func(path string, found *tree.Entry) (o Object, err error) {
 			if o.Path = path; found != nil {
-				o.Entry, err = decodeEntry(path, found.Value)
+				if len(spare) == 0 {
+					spare = make([]Entry, min(p.Limit, 64))
+				}
+				o.Entry, err = spare[0].decode(path, found.Value)
+				spare = spare[1:]
 			}
 			return o, err
 		})

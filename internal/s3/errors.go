@@ -65,7 +65,7 @@ func (r *request) translate(err error) *s3err.Error {
 		}
 	}
 	e = kindCodes[fault.KindOf(err)].New("%s", err)
-	if (e.Status >= 500 && e.Code != s3err.NotImplemented || e.Code == s3err.StorageMisconfigured) && r.ctx.Err() == nil {
+	if (e.Status >= 500 && e.Code != s3err.NotImplemented || e.Code == s3err.StorageMisconfigured) && !errors.Is(err, fault.ErrOverloaded) && r.ctx.Err() == nil {
 		r.log.ErrorContext(r.ctx, "an S3 request failed", "method", r.Method, "bucket", r.bucket, "key", r.key, "error", err)
 	}
 	return e

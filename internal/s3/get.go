@@ -4,6 +4,7 @@ import (
 	"io"
 	"maps"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -79,9 +80,10 @@ func getObject(r *request) error {
 		return err
 	}
 	header := objectHeader(f.Entry)
-	for _, name := range append([]string{"Content-Type"}, keptHeaders...) {
-		if value := r.query.Get("response-" + strings.ToLower(name)); value != "" {
-			header.Set(name, value)
+	for name := range r.query {
+		wanted, overrides := strings.CutPrefix(name, "response-")
+		if key := http.CanonicalHeaderKey(wanted); overrides && wanted == strings.ToLower(wanted) && r.query.Get(name) != "" && (key == "Content-Type" || slices.Contains(keptHeaders, key)) {
+			header.Set(key, r.query.Get(name))
 		}
 	}
 	if answered, err := r.answerConditions(f.ETag, f.Modified, header); answered {

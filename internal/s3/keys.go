@@ -42,7 +42,11 @@ func (r *request) listKeys(p repo.Page, pin *digest.ID) (keys []repo.Object, mor
 		if objects, more, err = r.listRoot(reader, roots[i], p, p.Limit-len(keys), pin); err != nil {
 			return nil, false, err
 		}
-		keys = append(keys, objects...)
+		if keys == nil {
+			keys = objects
+		} else {
+			keys = append(keys, objects...)
+		}
 	}
 	return keys, more, nil
 }
@@ -82,8 +86,15 @@ func (r *request) listRoot(reader *service.Reader, root string, p repo.Page, lim
 			return nil, false, nil // as for any prefix that no key has
 		}
 		regrouped := false
+		var all strings.Builder // of which each key is a part
+		if keys = slices.Grow(keys, len(objects)); len(objects) > 0 {
+			all.Grow(len(objects) * (len(root) + len(objects[0].Path)))
+		}
 		for i := 0; i < len(objects) && !regrouped; i++ {
-			o := repo.Object{Path: root + objects[i].Path, Entry: objects[i].Entry}
+			start := all.Len()
+			all.WriteString(root)
+			all.WriteString(objects[i].Path)
+			o := repo.Object{Path: all.String()[start:], Entry: objects[i].Entry}
 			// The repository cannot see a delimiter that starts in root and ends in a path.
 			if group, ok := p.Group(o.Path); ok && (o.Entry != nil || group != o.Path) {
 				o, p.After, regrouped = repo.Object{Path: group}, group, true

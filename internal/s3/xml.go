@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"net/http"
 	"strconv"
+	"sync"
 	"time"
 
-	"varve.example/varve/internal/httpio"
 	"varve.example/varve/internal/s3/s3err"
 )
 
@@ -19,10 +19,13 @@ const xmlHeader = `<?xml version="1.0" encoding="UTF-8"?>` + "\n"
 type document struct {
 	root string
 	buf  []byte
+	// The last time that was written, as the objects of a listing often share theirs.
+	second int64
+	stamp  []byte
 }
 
 func newDocument(root string) *document {
-	return &document{root, []byte(xmlHeader + "<" + root + ` xmlns="http://s3.amazonaws.com/doc/2006-03-01/">`)}
+	return &document{root: root, buf: []byte(xmlHeader + "<" + root + ` xmlns="http://s3.amazonaws.com/doc/2006-03-01/">`)}
 }
 
 func (d *document) open(name string)  { d.buf = append(append(append(d.buf, '<'), name...), '>') }
@@ -35,20 +38,28 @@ func (d *document) within(name string, fill func()) {
 	d.close(name)
 }
 
-var entities = [128]string{'&': "&amp;", '<': "&lt;", '>': "&gt;", '"': "&quot;"}
+// entities has what stands for each byte that cannot stand for itself.
+var entities = func() (all [256]string) {
+	for c := range ' ' {
+		all[c] = fmt.Sprintf("&#x%X;", c)
+	}
+	all['&'], all['<'], all['>'], all['"'] = "&amp;", "&lt;", "&gt;", "&quot;"
+	return all
+}()
+
+func (d *document) escape(value string) {
+	buf, plain := d.buf, 0
+	for i := range len(value) {
+		if entity := entities[value[i]]; entity != "" {
+			buf, plain = append(append(buf, value[plain:i]...), entity...), i+1
+		}
+	}
+	d.buf = append(buf, value[plain:]...)
+}
 
 func (d *document) text(name, value string) {
 	d.open(name)
-	for _, c := range []byte(value) {
-		switch {
-		case c < ' ':
-			d.buf = fmt.Appendf(d.buf, "&#x%X;", c)
-		case c < 128 && entities[c] != "":
-			d.buf = append(d.buf, entities[c]...)
-		default:
-			d.buf = append(d.buf, c)
-		}
-	}
+	d.escape(value)
 	d.close(name)
 }
 
@@ -59,16 +70,29 @@ func (d *document) optional(name, value string) {
 	}
 }
 
-func (d *document) size(name string, n int64) { d.text(name, strconv.FormatInt(n, 10)) }
-func (d *document) count(name string, n int)  { d.size(name, int64(n)) }
-func (d *document) flag(name string, b bool)  { d.text(name, strconv.FormatBool(b)) }
-func (d *document) etag(etag string)          { d.text("ETag", httpio.Quote(etag)) }
+func (d *document) size(name string, n int64) {
+	d.open(name)
+	d.buf = strconv.AppendInt(d.buf, n, 10)
+	d.close(name)
+}
+
+func (d *document) count(name string, n int) { d.size(name, int64(n)) }
+func (d *document) flag(name string, b bool) { d.text(name, strconv.FormatBool(b)) }
+
+func (d *document) etag(etag string) {
+	d.buf = append(d.buf, "<ETag>&quot;"...)
+	d.escape(etag)
+	d.buf = append(d.buf, "&quot;</ETag>"...)
+}
 
 // time writes whole seconds, as headers have, or sync tools would see changes.
 func (d *document) time(name string, t time.Time) {
+	if d.stamp == nil || t.Unix() != d.second {
+		d.second, d.stamp = t.Unix(), t.UTC().AppendFormat(d.stamp[:0], time.RFC3339)
+		d.stamp = append(d.stamp[:len(d.stamp)-1], ".000Z"...)
+	}
 	d.open(name)
-	d.buf = t.UTC().AppendFormat(d.buf, time.RFC3339)
-	d.buf = append(d.buf[:len(d.buf)-1], ".000Z"...)
+	d.buf = append(d.buf, d.stamp...)
 	d.close(name)
 }
 
@@ -87,11 +111,17 @@ func (d *document) send(w http.ResponseWriter, status int) {
 	_, _ = w.Write(d.buf) // fails only if the client has gone
 }
 
+var replyBuffers = sync.Pool{New: func() any { return new([]byte) }}
+
 // reply answers with a document that fill writes.
 func (r *request) reply(root string, fill func(*document)) error {
+	spare := replyBuffers.Get().(*[]byte)
+	defer replyBuffers.Put(spare)
 	d := newDocument(root)
+	d.buf = append((*spare)[:0], d.buf...)
 	fill(d)
 	d.send(r.w, http.StatusOK)
+	*spare = d.buf
 	return nil
 }
 

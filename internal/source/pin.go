@@ -25,15 +25,15 @@ func pinOf(s *unix.Stat_t) string {
 	return strconv.FormatInt(s.Mtim.Nano(), 36) + "." + strconv.FormatUint(s.Ino, 36)
 }
 
-// pin returns a regular file as an object. look gives its status.
-func pin(ctx context.Context, name string, s *unix.Stat_t, look func() error) (Object, error) {
+// pin returns a regular file as an object. s is its status at a time, and look takes that again.
+func pin(ctx context.Context, name string, s *unix.Stat_t, at time.Time, look func() error) (Object, error) {
 	// A write in the same tick of the file system's clock would leave the time as
 	// it is. So a file that is that fresh is pinned once the tick is over.
 	modified, tick := time.Unix(s.Mtim.Unix()), 20*time.Millisecond
 	if modified.Nanosecond() == 0 {
 		tick = 2 * time.Second
 	}
-	if age := time.Since(modified); age > -tick && age < tick {
+	if age := at.Sub(modified); age > -tick && age < tick {
 		select {
 		case <-time.After(tick - age):
 		case <-ctx.Done():
@@ -49,6 +49,7 @@ func pin(ctx context.Context, name string, s *unix.Stat_t, look func() error) (O
 }
 
 func (d *disk) stat(ctx context.Context, name string) (Object, error) {
+	at := time.Now()
 	f, err := d.find(name)
 	if err != nil {
 		return Object{}, err
@@ -57,7 +58,7 @@ func (d *disk) stat(ctx context.Context, name string) (Object, error) {
 	if !isRegular(&f.stat) {
 		return Object{}, fault.New(fault.Invalid, "%s%s is not a regular file", localScheme, name)
 	}
-	return pin(ctx, f.name, &f.stat, f.refresh)
+	return pin(ctx, f.name, &f.stat, at, f.refresh)
 }
 
 var buffers = sync.Pool{New: func() any { return new([256 << 10]byte) }}

@@ -7,9 +7,12 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"iter"
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -66,18 +69,69 @@ func (w *walk) folder(dir *file, prefix string) error {
 	w.above = append(w.above, idOf(&dir.stat))
 	defer func() { w.above = w.above[:len(w.above)-1] }()
 	names, err := sortedNames(dir)
-	for i := 0; i < len(names) && err == nil; i++ {
+	if err != nil {
+		return err
+	}
+	for s := range statuses(dir, names) {
 		if err = w.ctx.Err(); err == nil {
-			err = w.entry(dir, names[i], prefix+names[i])
+			err = w.entry(dir, s, prefix+s.sorted)
 		}
 		switch {
+		case err == nil:
 		case errors.Is(err, errOwn):
-			err = w.emit(Found{Key: prefix + names[i], Skipped: errOwn.Error()})
+			err = w.emit(Found{Key: prefix + s.sorted, Skipped: errOwn.Error()})
 		case fault.KindOf(err) == fault.NotFound:
-			err = w.emit(Found{Key: prefix + names[i], Skipped: "it is a dangling link, or has just been removed"})
+			err = w.emit(Found{Key: prefix + s.sorted, Skipped: "it is a dangling link, or has just been removed"})
+		}
+		if err != nil {
+			break
 		}
 	}
 	return err
+}
+
+// status is what a name in a folder was at a time.
+type status struct {
+	sorted string
+	stat   unix.Stat_t
+	at     time.Time
+	err    error
+}
+
+func (s *status) take(dir *file) {
+	s.at = time.Now()
+	s.err = retrying(func() error {
+		return unix.Fstatat(int(dir.Fd()), strings.TrimSuffix(s.sorted, "/"), &s.stat, unix.AT_SYMLINK_NOFOLLOW)
+	})
+}
+
+// statuses yields those of some names, in order. Taking them is most of an import's work, so several batches are under way at once.
+func statuses(dir *file, names []string) iter.Seq[*status] {
+	const batchSize, ahead = 64, 8
+	return func(yield func(*status) bool) {
+		var taking sync.WaitGroup
+		defer taking.Wait() // as dir is about to be closed
+		var queue []chan []status
+		for rest := names; len(rest) > 0 || len(queue) > 0; queue = queue[1:] {
+			for len(rest) > 0 && len(queue) < ahead {
+				some, done := rest[:min(len(rest), batchSize)], make(chan []status, 1)
+				rest, queue = rest[len(some):], append(queue, done)
+				taking.Go(func() {
+					batch := make([]status, len(some))
+					for i, name := range some {
+						batch[i].sorted = name
+						batch[i].take(dir)
+					}
+					done <- batch
+				})
+			}
+			for i, batch := 0, <-queue[0]; i < len(batch); i++ {
+				if !yield(&batch[i]) {
+					return
+				}
+			}
+		}
+	}
 }
 
 // sortedNames returns the names in a folder. Those of folders end in a slash,
@@ -106,24 +160,23 @@ func sortedNames(dir *file) (names []string, _ error) {
 	}
 }
 
-func (w *walk) entry(dir *file, sorted, key string) error {
-	element, wasDir := strings.CutSuffix(sorted, "/")
-	name := strings.TrimSuffix(dir.name, "/") + "/" + element
-	var s unix.Stat_t
+func (w *walk) entry(dir *file, found *status, key string) error {
+	element, wasDir := strings.CutSuffix(found.sorted, "/")
+	name, s := strings.TrimSuffix(dir.name, "/")+"/"+element, &found.stat
+	if found.err != nil {
+		return explain(name, found.err)
+	}
 	look := func() error {
-		if err := retrying(func() error { return unix.Fstatat(int(dir.Fd()), element, &s, unix.AT_SYMLINK_NOFOLLOW) }); err != nil {
-			return explain(name, err)
+		if found.take(dir); found.err != nil {
+			return explain(name, found.err)
 		}
 		return nil
-	}
-	if err := look(); err != nil {
-		return err
 	}
 	var f *file
 	var err error
 	switch s.Mode & unix.S_IFMT {
 	case unix.S_IFLNK:
-		f, err = w.follow(name, &s)
+		f, err = w.follow(name, s)
 	case unix.S_IFDIR:
 		f, err = dir.child(element, w.own)
 	}
@@ -132,19 +185,19 @@ func (w *walk) entry(dir *file, sorted, key string) error {
 	}
 	if f != nil {
 		defer f.close()
-		name, s, look = f.name, f.stat, func() error { err := f.refresh(); s = f.stat; return err }
+		name, s, look = f.name, &f.stat, f.refresh
 	}
 	switch isDir := f != nil && f.isDir(); {
 	case isDir != wasDir:
 		return fault.New(fault.Conflict, "%s%s was replaced during the import; run it again", localScheme, name)
 	case isDir:
 		return w.folder(f, key)
-	case slices.Contains(w.own, idOf(&s)):
+	case slices.Contains(w.own, idOf(s)):
 		return errOwn
-	case !isRegular(&s):
+	case !isRegular(s):
 		return w.emit(Found{Key: key, Skipped: "it is not a regular file"})
 	}
-	o, err := pin(w.ctx, name, &s, look)
+	o, err := pin(w.ctx, name, s, found.at, look)
 	if err != nil {
 		return err
 	}

@@ -123,6 +123,13 @@ func equal(a, b string) bool { return subtle.ConstantTimeCompare([]byte(a), []by
 // signature covers a joined list of values, so anything that could be read in
 // two ways is joined likewise, or refused.
 func effectiveHeader(sent http.Header, query url.Values, inQuery bool) (http.Header, error) {
+	isPlain := !inQuery
+	for name, values := range sent {
+		isPlain = isPlain && (len(values) == 1 || !isAmz(name))
+	}
+	if isPlain && len(query) == 0 {
+		return sent, nil
+	}
 	header, lifted := maps.Clone(sent), map[string]bool{}
 	for name, values := range sent {
 		if len(values) > 1 && isAmz(name) {

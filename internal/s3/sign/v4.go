@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"varve.example/varve/internal/lru"
 	"varve.example/varve/internal/s3/s3err"
 )
 
@@ -21,10 +22,16 @@ const (
 )
 
 func (s *Signature) parseV4Header(params string, now time.Time) error {
-	fields := map[string]string{}
+	var credential, signedHeaders, signature string
 	for field := range strings.SplitSeq(params, ",") {
-		name, value, _ := strings.Cut(strings.TrimSpace(field), "=")
-		fields[name] = value
+		switch name, value, _ := strings.Cut(strings.TrimSpace(field), "="); name {
+		case "Credential":
+			credential = value
+		case "SignedHeaders":
+			signedHeaders = value
+		case "Signature":
+			signature = value
+		}
 	}
 	at, err := requestTime(s.request.Header, now)
 	if err != nil {
@@ -36,7 +43,7 @@ func (s *Signature) parseV4Header(params string, now time.Time) error {
 		}
 		s.payload = emptyHash
 	}
-	return s.setV4(fields["Credential"], fields["SignedHeaders"], fields["Signature"], at, s3err.AuthorizationHeaderMalformed)
+	return s.setV4(credential, signedHeaders, signature, at, s3err.AuthorizationHeaderMalformed)
 }
 
 func (s *Signature) parseV4Query(now time.Time) error {
@@ -83,11 +90,8 @@ func (s *Signature) setV4(credential, signedHeaders, signature string, at time.T
 	}
 	s.KeyID, s.given = parts[0], signature
 	s.compute = func(secret string) (candidates []string) {
-		key := []byte("AWS4" + secret)
-		for _, part := range parts[1:] {
-			key = mac(key, part)
-		}
-		s.chain = chain{key: key, context: timestamp + "\n" + credential[len(parts[0])+1:], previous: signature}
+		scope := credential[len(parts[0])+1:]
+		s.chain = chain{key: signingKey(secret, scope), context: timestamp + "\n" + scope, previous: signature}
 		// Some clients sign the path as they send it, with other characters escaped;
 		// and some take a tab in a header for a space, while others do not.
 		paths := slices.Compact([]string{Escape(cmp.Or(s.request.URL.Path, "/"), true), rawPath(s.request)})
@@ -104,6 +108,21 @@ func (s *Signature) setV4(credential, signedHeaders, signature string, at time.T
 		return candidates
 	}
 	return nil
+}
+
+// signingKeys has them by secret and scope, as a client uses one for a day.
+var signingKeys = lru.New[[2]string, []byte](1 << 20)
+
+func signingKey(secret, scope string) []byte {
+	key, known := signingKeys.Get([2]string{secret, scope})
+	if !known {
+		key = []byte("AWS4" + secret)
+		for part := range strings.SplitSeq(scope, "/") {
+			key = mac(key, part)
+		}
+		signingKeys.Add([2]string{secret, strings.Clone(scope)}, key, 256+len(scope))
+	}
+	return key
 }
 
 func mac(key []byte, text string) []byte {
@@ -165,6 +184,7 @@ func (s *Signature) canonicalQuery() string {
 
 func canonicalHeaders(r *http.Request, names []string, blanks string) string {
 	var out strings.Builder
+	out.Grow(256)
 	for _, name := range names {
 		values := r.Header.Values(name)
 		switch name { // net/http moves these out of the header
@@ -178,7 +198,10 @@ func canonicalHeaders(r *http.Request, names []string, blanks string) string {
 			if i > 0 {
 				out.WriteByte(',')
 			}
-			out.WriteString(strings.Join(strings.FieldsFunc(value, func(c rune) bool { return strings.ContainsRune(blanks, c) }), " "))
+			if strings.ContainsAny(value, blanks) {
+				value = strings.Join(strings.FieldsFunc(value, func(c rune) bool { return strings.ContainsRune(blanks, c) }), " ")
+			}
+			out.WriteString(value)
 		}
 		out.WriteByte('\n')
 	}
