@@ -135,3 +135,10 @@ func TestAnIndexThatCannotBeOpenedFailsOnlySearches(t *testing.T) {
 	check.OK(t, x.Rebuild())
 	check.Equal(t, len(check.Value(x.Search(ctx, f.scopes(), Query{Text: "found", Limit: 1, Wait: patience}))(t).Hits), 1)
 }
+
+func TestAServerThatIsNeverIdleStillHasAllIndexed(t *testing.T) {
+	t.Parallel()
+	f := open(t, Settings{IsBusy: func() bool { return true }}, lake.Config{})
+	f.save("Load", "fares.csv=ticket_kind,price\nadult,300\n")
+	check.Equal(t, len(f.search("ticket_kind")), 1)
+}

@@ -16,6 +16,8 @@ import (
 const (
 	// lookEvery is the pause between two looks at the refs, and lookShare how many times as long as a look it is at least.
 	lookEvery, lookShare = time.Second, 20
+	// busyShare is how many times as long as its work a lane's round lasts on a server that is never idle.
+	busyShare = 20
 	// maxPause is the longest after a failure.
 	maxPause = time.Minute
 	// stepBytes is about the most that one batch writes.
@@ -44,13 +46,15 @@ func (e *edition) followContents() {
 }
 
 // repeat does a lane's rounds until the edition ends. Unless a search is waiting, a lane rests
-// for as long as it has worked, so that requests find a processor free.
+// for as long as it has worked, so that requests find a processor free, and longer while there are some.
 func (e *edition) repeat(l lane, round func(isAsked bool, f *failures) (more bool)) {
 	f := &failures{edition: e, of: map[digest.Token]failure{}}
 	for isAsked := false; e.ctx.Err() == nil && !f.isBroken; {
 		start, rest := time.Now(), lookEvery
-		if round(isAsked, f) {
-			if rest = min(time.Since(start), lookEvery); e.waiting.Load() > 0 {
+		more := round(isAsked, f)
+		worked := time.Since(start)
+		if more {
+			if rest = min(worked, lookEvery); e.waiting.Load() > 0 {
 				rest = 0
 			}
 		}
@@ -61,7 +65,21 @@ func (e *edition) repeat(l lane, round func(isAsked bool, f *failures) (more boo
 			isAsked = false
 		case <-e.ctx.Done():
 		}
+		isAsked = e.giveWay(l, start.Add(min(busyShare*worked, worked+maxPause))) || isAsked
 	}
+}
+
+// giveWay waits until the server is idle, a search waits, or a time has come. It reports whether the lane was asked for meanwhile.
+func (e *edition) giveWay(l lane, until time.Time) (isAsked bool) {
+	const glance = 20 * time.Millisecond
+	for e.settings.IsBusy != nil && e.settings.IsBusy() && e.waiting.Load() == 0 && time.Now().Before(until) && e.ctx.Err() == nil {
+		select {
+		case <-e.wake[l]:
+			isAsked = true
+		case <-time.After(glance):
+		}
+	}
+	return isAsked
 }
 
 // look is given the repositories of the last look that was whole, and returns those of this one.

@@ -39,6 +39,8 @@ var errStopped = fault.New(fault.Unavailable, "the server is stopping")
 type Settings struct {
 	// ReadSize is the most bytes of a file that is read whole, to find those like it.
 	ReadSize int64
+	// IsBusy, if set, reports whether the server has requests to serve, which come first.
+	IsBusy func() bool
 }
 
 // Index is a server's.

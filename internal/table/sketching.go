@@ -14,6 +14,7 @@ import (
 
 	"varve.example/varve/internal/digest"
 	"varve.example/varve/internal/fault"
+	"varve.example/varve/internal/localfs"
 	"varve.example/varve/internal/repo"
 	"varve.example/varve/internal/table/delta"
 	"varve.example/varve/internal/table/rows"
@@ -25,6 +26,9 @@ var sketchTask = worker.Task[sketch.Job, []sketch.File]{Name: "sketch", Run: ske
 
 // Of a file that is not read whole, so much is read to find its columns: the start of a text, or the end of Parquet.
 const textHead, parquetTail = 256 << 10, 4 << 20
+
+// maxGathered is the largest file that reaches the worker together with others.
+const maxGathered = 32 << 10
 
 // Subject is a file to be sketched.
 type Subject struct {
@@ -86,6 +90,7 @@ func (t *Tables) Sketch(ctx context.Context, r *repo.Repo, subjects []Subject) (
 	var job *worker.Job
 	var asked sketch.Job
 	var places []int
+	var small bytes.Buffer // the small files, as making a file for each would cost more than all else
 	for i, s := range subjects {
 		if s.Table == "" {
 			var is bool
@@ -99,13 +104,23 @@ func (t *Tables) Sketch(ctx context.Context, r *repo.Repo, subjects []Subject) (
 			}
 			defer job.Close()
 		}
-		s.source.Local = filepath.Join(job.Temp(), fmt.Sprint("subject", i))
-		if why[i] = s.copy(ctx, r); why[i] == nil {
+		if size := s.Object.Size; !s.ColumnsOnly && 0 < size && size <= maxGathered {
+			s.source.Offset, s.source.Size = int64(small.Len()), size
+			why[i] = r.Read(ctx, &small, s.Object, 0, size)
+		} else {
+			s.source.Local = filepath.Join(job.Temp(), fmt.Sprint("subject", i))
+			why[i] = s.copy(ctx, r)
+		}
+		if why[i] == nil {
 			asked.Files, places = append(asked.Files, s.source), append(places, i)
 		}
 	}
 	if places == nil {
 		return files, why, nil
+	}
+	asked.Gathered = filepath.Join(job.Temp(), "subjects")
+	if err := os.WriteFile(asked.Gathered, small.Bytes(), 0o600); err != nil {
+		return nil, nil, localfs.Explain(err)
 	}
 	found, err := sketchTask.Call(ctx, job, asked)
 	if err == nil && len(found) != len(places) {

@@ -9,6 +9,7 @@ import (
 	"errors"
 	"io"
 	"os"
+	"path/filepath"
 
 	"github.com/zeebo/xxh3"
 
@@ -28,7 +29,11 @@ const (
 )
 
 // Job asks for a File for each of some.
-type Job struct{ Files []Source }
+type Job struct {
+	Files []Source
+	// Gathered is a file that has the bytes of those without a local copy.
+	Gathered string
+}
 
 // Source is a table's file, or without a Format any text.
 type Source struct {
@@ -36,6 +41,8 @@ type Source struct {
 	Table rows.Table
 	// Partial means that its copy has only the start of a text, or the ends of a Parquet file.
 	Partial bool
+	// Offset and Size are its place in Gathered.
+	Offset, Size int64
 }
 
 // File is what one has. It is empty if it cannot be read.
@@ -50,12 +57,32 @@ type File struct {
 // Run may leave files in the folder temp.
 func (job Job) Run(_ context.Context, temp string) ([]File, error) {
 	all := make([]File, len(job.Files))
+	gathered, err := os.ReadFile(cmp.Or(job.Gathered, os.DevNull))
+	if err != nil {
+		return nil, err
+	}
 	for i, source := range job.Files {
+		if source.Local == "" {
+			source.Local = filepath.Join(temp, "small")
+			if err := overwrite(source.Local, gathered[source.Offset:][:source.Size]); err != nil {
+				return nil, err
+			}
+		}
 		if err := all[i].read(source, temp); err != nil && !isFilesFault(err) {
 			return nil, err
 		}
 	}
 	return all, nil
+}
+
+// overwrite never empties the file, after which ext4 would write it to the disk on closing.
+func overwrite(path string, data []byte) error {
+	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = f.Write(data)
+	return cmp.Or(err, f.Truncate(int64(len(data))), f.Close())
 }
 
 func isFilesFault(err error) bool {
