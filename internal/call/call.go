@@ -19,6 +19,8 @@ type Info struct {
 	// Protocol and Route are from small fixed sets, and may label metrics.
 	Protocol, Route string
 	User, KeyID     string // set once the caller is known
+	// Admit, if set, waits until the server has room for the request. It may be called more than once.
+	Admit func(context.Context) error
 }
 
 type key struct{}

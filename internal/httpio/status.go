@@ -39,7 +39,7 @@ func StatusOf(err error) int {
 
 // LogFault logs an error that ends a request, if the fault is the server's.
 func LogFault(ctx context.Context, log *slog.Logger, err error) {
-	if status := StatusOf(err); status >= 500 && status != http.StatusNotImplemented && ctx.Err() == nil {
+	if status := StatusOf(err); status >= 500 && status != http.StatusNotImplemented && !errors.Is(err, fault.ErrOverloaded) && ctx.Err() == nil {
 		log.ErrorContext(ctx, "a request failed", "route", call.From(ctx).Route, "error", err)
 	}
 }

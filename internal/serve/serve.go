@@ -24,6 +24,7 @@ import (
 	"varve.example/varve/internal/query"
 	"varve.example/varve/internal/search"
 	"varve.example/varve/internal/server"
+	"varve.example/varve/internal/store"
 	"varve.example/varve/internal/table"
 	"varve.example/varve/internal/usertime"
 	"varve.example/varve/internal/worker"
@@ -97,6 +98,9 @@ webhooks from VARVE_HOOK_SECRET.`,
 	f.StringSliceVar(&exposed, "hook-env", nil, "let hooks see the environment variables of this `NAME`, in which * stands for anything; repeatable")
 	c.Hooks.Memory = hook.DefaultMemory
 	f.Var((*size)(&c.Hooks.Memory), "hook-memory", "stop a hook's script that takes this `SIZE` of memory")
+	f.IntVar(&c.MaxRequests, "max-requests", server.DefaultMaxRequests, "work on this `NUMBER` of requests at once; others wait a little, and are then told to try again")
+	c.TransferMemory = store.DefaultTransferMemory
+	f.Var((*size)(&c.TransferMemory), "transfer-memory", "let large uploads and downloads share this `SIZE` of buffers; when it is used up, further ones go in small steps")
 	f.StringVar(&c.ProfileListen, "profile-listen", "", "serve profiles for 'go tool pprof', without credentials, on this loopback `ADDRESS`")
 	f.BoolVar(&c.ResetAdmin, "reset-admin", false, "create the administrator again, with new keys in place of the old, and restore the group Admins")
 	f.StringVar(&c.Admin, "admin-user", "admin", "the `NAME` of the administrator that a start creates")
@@ -122,6 +126,7 @@ func serve(cmd *cobra.Command, c server.Config) error {
 	if path, err := config.Path(); err == nil { // it may hold the administrator's keys
 		c.Private = []string{path}
 	}
+	tuneRuntime()
 	s, err := server.Start(ctx, c)
 	if err != nil {
 		return err

@@ -36,8 +36,8 @@ type Config struct {
 	// Each is in the data folder if it is not given.
 	Store, Database string
 	// Secret encrypts credentials and signs tokens. The data folder has one by default.
-	Secret    string
-	CacheSize int64
+	Secret                    string
+	CacheSize, TransferMemory int64
 	// NamespaceAllow has the places in which a repository may keep its data instead.
 	NamespaceAllow []string
 	DefaultLayout  string
@@ -55,6 +55,7 @@ type Config struct {
 	// TrustedProxies are the addresses and blocks whose X-Forwarded-* headers count.
 	TrustedProxies []string
 	NoPresign      bool
+	MaxRequests    int // at work at once
 	// MySQLListen, if set, is the host:port for MySQL's protocol.
 	MySQLListen string
 	MySQLLimits mysql.Limits
@@ -87,6 +88,7 @@ type Config struct {
 // normalize fills in defaults, and checks what needs nothing opened.
 func (c *Config) normalize() error {
 	c.Admin, c.AuditSize, c.Log = cmp.Or(c.Admin, "admin"), cmp.Or(c.AuditSize, DefaultAuditSize), slog.New(call.Logged(c.Log.Handler()))
+	c.MaxRequests = cmp.Or(c.MaxRequests, DefaultMaxRequests)
 	c.PublicURL, c.Secret = strings.TrimSuffix(c.PublicURL, "/"), strings.TrimSpace(c.Secret)
 	public, err := url.Parse(c.PublicURL)
 	switch {
@@ -104,6 +106,8 @@ func (c *Config) normalize() error {
 		return fmt.Errorf("invalid --public-url %q: give a scheme and a host only, as in https://varve.example.com", c.PublicURL)
 	case c.Tables.Workers.Jobs < 0:
 		return errors.New("--workers cannot be negative")
+	case c.MaxRequests < 0:
+		return errors.New("--max-requests cannot be negative")
 	case c.AuditSize < 0:
 		return errors.New("--audit-size cannot be negative")
 	}

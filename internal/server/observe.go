@@ -2,6 +2,7 @@ package server
 
 import (
 	"cmp"
+	"context"
 	"log/slog"
 	"net/http"
 	"net/netip"
@@ -24,6 +25,7 @@ type observer struct {
 	metrics   *metrics
 	proxies   policy.Networks // whose X-Forwarded-* headers are believed
 	publicURL string
+	admission *admission
 }
 
 var requestID = regexp.MustCompile(`^[\w.:=-]{1,64}$`)
@@ -79,7 +81,18 @@ func (o *observer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set(requestIDHeader, info.ID)
 	r = r.WithContext(call.With(r.Context(), info))
 	o.metrics.inFlight.Inc()
+	isSeated := false
+	info.Admit = func(ctx context.Context) (err error) {
+		if !isSeated {
+			err = o.admission.enter(ctx)
+			isSeated = err == nil
+		}
+		return err
+	}
 	defer func() { // also for a download that is broken off
+		if isSeated {
+			o.admission.leave()
+		}
 		o.metrics.inFlight.Dec()
 		took, status := time.Since(start), cmp.Or(reply.status, http.StatusOK)
 		o.metrics.count(info, status, took, max(r.ContentLength, 0), reply.bytes)
@@ -108,6 +121,9 @@ func (c *countedReply) Unwrap() http.ResponseWriter { return c.ResponseWriter }
 func (c *countedReply) WriteHeader(status int) {
 	if c.status == 0 && status >= http.StatusOK {
 		c.status = status
+	}
+	if status == http.StatusServiceUnavailable {
+		c.Header().Set("Retry-After", "1")
 	}
 	c.ResponseWriter.WriteHeader(status)
 }

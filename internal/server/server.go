@@ -97,7 +97,10 @@ func Start(ctx context.Context, c Config) (*Server, error) {
 		return nil, err
 	}
 	s.tables = table.New(filepath.Join(c.Data, "tables"), c.Tables)
+	admission := newAdmission(c.MaxRequests)
+	c.Search.IsBusy = admission.isBusy
 	s.search = search.New(filepath.Join(c.Data, "search"), c.Search, s.tables, c.Log)
+	data.Homes.TransferMemory = c.TransferMemory
 	data.Homes.Derived = func(stamp []byte) error { return errors.Join(s.search.HeedPurges(stamp), s.tables.HeedPurges(stamp)) }
 	parts.Tables, parts.SQL, parts.Search = s.tables, query.New(s.tables, c.SQL), s.search
 	if s.lake, err = data.Open(ctx); err != nil {
@@ -123,7 +126,7 @@ func Start(ctx context.Context, c Config) (*Server, error) {
 	m := newMetrics(s.lake, c.Version)
 	s.startMySQL(m)
 	s.http = &http.Server{
-		Handler:           httpio.Paced(&observer{s.router(m), c.Log, m, proxies, c.PublicURL}, patience),
+		Handler:           httpio.Paced(&observer{s.router(m), c.Log, m, proxies, c.PublicURL, admission}, patience),
 		ReadHeaderTimeout: patience,
 		IdleTimeout:       idleTimeout,
 		MaxHeaderBytes:    maxHeader,

@@ -150,3 +150,37 @@ func TestBadSettingsAreNamed(t *testing.T) {
 		}
 	}
 }
+
+// hold starts a request whose handler is then reading its body, and returns a function that ends it with its status.
+func hold(t *testing.T, url string) (finish func() int) {
+	body, feed := io.Pipe()
+	status := make(chan int)
+	go func() {
+		code, _, _ := send(t, "POST", url, body)
+		status <- code
+	}()
+	check.Value(feed.Write([]byte("{")))(t)
+	return func() int {
+		check.OK(t, feed.Close())
+		return <-status
+	}
+}
+
+func TestAFullServerSaysToTryAgainAndStrangersTakeNoSeat(t *testing.T) {
+	t.Parallel()
+	s := start(t, server.Config{MaxRequests: 1})
+	login := hold(t, s.URL+"/api/v1/auth/login")
+	expect(t, 201, "POST", s.URL+objects+"a", "a")
+	login()
+
+	upload := hold(t, s.URL+objects+"slow")
+	req := check.Value(http.NewRequestWithContext(t.Context(), "POST", s.URL+objects+"shed", strings.NewReader("x")))(t)
+	req.SetBasicAuth(servertest.KeyID, servertest.Secret)
+	resp, err := http.DefaultClient.Do(req)
+	check.OK(t, err)
+	defer resp.Body.Close()
+	check.Equal(t, []any{resp.StatusCode, resp.Header.Get("Retry-After")}, []any{503, "1"})
+	expect(t, 200, "GET", s.URL+"/_ready", "")
+	check.Equal(t, upload(), 201)
+	expect(t, 404, "GET", s.URL+"/api/v1/repositories/lake/refs/main/objects?path=shed", "")
+}

@@ -88,6 +88,11 @@ func (s *Service) start(ctx context.Context, identity *auth.Identity, err error)
 	if info.User = identity.User.Name; identity.Kind == auth.Keys {
 		info.KeyID = identity.ID
 	}
+	if info.Admit != nil {
+		if err := info.Admit(ctx); err != nil {
+			return nil, err
+		}
+	}
 	return &Session{info.User, &s.c, identity}, nil
 }
 
