@@ -17,7 +17,7 @@ FAKE_GCS := $(TOOLS)/fake-gcs-server-$(FAKE_GCS_VERSION)/fake-gcs-server
 CONCURRENT := $(addprefix ./internal/,api auth bucket/... client dvc export filecache flaky gc hook httpio kv/... lake lfs mount mysql pipeline repo s3 search server sharedcache store transfer workcopy worker)
 WITH_TOOLS := PATH="$(TOOLS)/venv/bin:$(TOOLS)/conda/bin:$$PATH"
 
-.PHONY: build test race lint test-all emulators postgres chromium fuzz bench bench-gc bench-tables bench-sql bench-search bench-copies bench-cloud clean
+.PHONY: build test race lint test-all emulators postgres chromium fuzz bench bench-growth bench-gc bench-tables bench-sql bench-search bench-copies bench-cloud clean
 
 build:
 	go build -o bin/varve ./cmd/varve
@@ -40,7 +40,7 @@ lint: $(GOLANGCI) $(TOOLS)/venv/.done
 test-all: build emulators postgres chromium $(TOOLS)/venv/.done $(TOOLS)/conda/.done $(TOOLS)/jars/.done $(TOOLS)/lfs/.done $(TOOLS)/dvc/.done
 	$(WITH_TOOLS) go test -tags clients ./internal/bucket/... ./internal/export ./internal/kv/... ./internal/repo ./internal/s3/... ./internal/server
 	$(WITH_TOOLS) go test -tags clients ./internal/lake ./internal/gc -run PostgreSQL
-	$(WITH_TOOLS) go test -tags clients -count 1 ./test/cluster
+	$(WITH_TOOLS) go test -tags clients -count 1 ./test/cluster ./bench
 	$(WITH_TOOLS) pytest $(CLIENTS) $(PYTEST_ARGS)
 
 emulators: $(MINIO) $(AZURITE) $(FAKE_GCS)
@@ -67,8 +67,14 @@ fuzz:
 		done; \
 	done
 
-bench:
-	go test ./internal/repo -run '^$$' -bench Million -benchtime 1x
+# BENCH is for the load tool, as in "-stack postgres versions". Without it, tables and working copies follow.
+bench: build $(MINIO)
+	go build -o bin/bench ./bench
+	bin/bench $(BENCH)
+	$(if $(BENCH),,$(MAKE) bench-tables bench-sql bench-copies)
+
+bench-growth:
+	$(MAKE) bench BENCH="$(BENCH) sizes commits branches folder clients"
 
 bench-gc:
 	go test ./internal/gc -run '^$$' -bench . -benchtime 1x -timeout 2h

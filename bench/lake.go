@@ -1,9 +1,11 @@
 package main
 
 import (
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"io/fs"
 	"log"
 	"math/rand/v2"
 	"net/http"
@@ -126,11 +128,16 @@ func flat(i int) string {
 	return fmt.Sprintf("events%d/part-%07d-%08x.parquet", i/maxFiles, i%maxFiles, uint32(i%maxFiles)*2654435761)
 }
 
-// files returns a folder with n empty files, which it makes unless an earlier run has.
+// files returns a folder with n empty files, which it makes unless an earlier run has. The system has them in its cache.
 func (b *bench) files(kind string, n int, path func(int) string) (string, error) {
 	folder := filepath.Join(b.dir, "files", fmt.Sprint(kind, "-", n))
 	if _, err := os.Stat(folder); err == nil {
-		return folder, nil
+		return folder, filepath.WalkDir(folder, func(_ string, d fs.DirEntry, err error) error { // which warms the system's cache
+			if err == nil {
+				_, err = d.Info()
+			}
+			return cmp.Or(err, b.ctx.Err())
+		})
 	}
 	log.Printf("making %d files in %s", n, folder)
 	for i := range n {

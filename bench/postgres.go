@@ -17,6 +17,9 @@ func (b *bench) startPostgres(s *server) (string, error) {
 	if found, _ := filepath.Glob("/usr/lib/postgresql/*/bin/initdb"); err != nil && found != nil { // where Debian has it
 		initdb, err = found[len(found)-1], nil
 	}
+	if err == nil {
+		initdb, err = filepath.EvalSymlinks(initdb) // to find the other programs beside it
+	}
 	dir, dirErr := os.MkdirTemp(b.work, "postgres-")
 	if err = errors.Join(err, dirErr); err != nil {
 		return "", err

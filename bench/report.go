@@ -140,21 +140,27 @@ func (r *report) add(m measurement, figures []figure) {
 	}
 }
 
+func outcome(got, want float64, u unit) string {
+	if u.isRate() && got < want || !u.isRate() && got > want {
+		return "MISSED"
+	}
+	return "met"
+}
+
 // judge says how a figure stands to its target.
 func (r *report) judge(m measurement, f figure) string {
 	t, value := m.target, f.value(m.unit)
-	outcome := map[bool]string{true: "met", false: "MISSED"}
 	var said []string
 	switch other, known := r.known[t.of]; {
 	case t.of != "" && known && t.value == 0:
 		said = append(said, fmt.Sprintf("%s × %s", number(value/other), t.of))
 	case t.of != "" && known:
-		said = append(said, fmt.Sprintf("%s × %s, for %s: %s", number(value/other), t.of, number(t.value), outcome[value/other >= t.value == m.unit.isRate()]))
+		said = append(said, fmt.Sprintf("%s × %s, for %s: %s", number(value/other), t.of, number(t.value), outcome(value/other, t.value, m.unit)))
 	case t.of == "" && t.value > 0:
-		said = append(said, fmt.Sprintf("%s%s: %s", number(t.value), m.unit, outcome[value >= t.value == m.unit.isRate()]))
+		said = append(said, fmt.Sprintf("%s%s: %s", number(t.value), m.unit, outcome(value, t.value, m.unit)))
 	}
 	if t.cpu > 0 && f.cpuEach() > 0 {
-		said = append(said, fmt.Sprintf("CPU %s: %s", inMilliseconds(t.cpu), outcome[f.cpuEach() <= t.cpu]))
+		said = append(said, fmt.Sprintf("CPU %s: %s", inMilliseconds(t.cpu), outcome(f.cpuEach().Seconds(), t.cpu.Seconds(), milliseconds)))
 	}
 	return strings.Join(said, "; ")
 }

@@ -43,8 +43,8 @@ func (s *server) peakMemory() (_ uint64, known bool) {
 // settle waits until a server has done what it has put off, which then counts
 // as its own work and holds up no other's. Varve ships to its bucket once a second.
 func (b *bench) settle(s *server) {
-	const step, needed = 200 * time.Millisecond, 6
-	for last, quiet, limit := s.cpu(), 0, time.Now().Add(10*time.Minute); quiet < b.scaled(needed) && time.Now().Before(limit) && b.ctx.Err() == nil; quiet++ {
+	const step, needed = 200 * time.Millisecond, 8
+	for last, quiet, limit := s.cpu(), 0, time.Now().Add(10*time.Minute); quiet < min(b.scaled(10*needed), needed) && time.Now().Before(limit) && b.ctx.Err() == nil; quiet++ {
 		time.Sleep(step)
 		now := s.cpu()
 		if now-last > step/5 {
