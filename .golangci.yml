@@ -349,10 +349,17 @@ linters:
           deny:
             - pkg: varve.example/varve
               desc: the demo goes through the service
+        bench:
+          list-mode: lax
+          files: ["**/bench/**", "!$test"]
+          deny:
+            - pkg: varve.example/varve
+              desc: the load tool knows a server only from outside
         protocols:
           list-mode: lax
           files: ["**/internal/api/**", "**/internal/s3/**", "**/internal/mysql/**", "**/internal/lfs/**", "**/internal/dvc/**", "**/internal/hub/**", "**/internal/httpio/**", "!$test"]
           allow:
+            - varve.example/varve/internal/lru
             - varve.example/varve/internal/display
             - varve.example/varve/internal/usertime
             - varve.example/varve/internal/xlsx

@@ -25,10 +25,10 @@ func rate(name string, least float64) measurement {
 	return measurement{name: name, unit: perSecond, target: target{value: least}}
 }
 
-func (h history) any() int { return rand.N(h.lake.objects) }
+func (h history) any() int { return rand.N(h.objects) }
 
 // many is the size of a large commit.
-func (h history) many() int { return min(h.scaled(1000), h.lake.objects/2) }
+func (h history) many() int { return min(h.scaled(1000), h.objects/2) }
 
 func versionSuite(b *bench) error {
 	const disk = "an fsync"
@@ -128,9 +128,9 @@ func (h history) committers(m measurement, clients, branchCount int) error {
 				return sample{}, err
 			}
 		}
-		got, err := load(clients, h.lake.objects, h.spell(), func(client, i int) error {
+		got, err := load(clients, h.objects, h.spell(), func(client, i int) error {
 			written[client%branchCount].Add(1)
-			return h.changeAndCommit(branches[client%branchCount], (first+i*stride)%h.lake.objects)
+			return h.changeAndCommit(branches[client%branchCount], (first+i*stride)%h.objects)
 		})
 		for i := 0; i < min(branchCount, 2) && err == nil; i++ {
 			err = h.expectDiff(int(written[i].Load()), "main", branches[i]+"~0")
@@ -143,7 +143,7 @@ func (h history) committers(m measurement, clients, branchCount int) error {
 func (h history) mergers(m measurement) error {
 	return h.measure(m, func() (all sample, _ error) {
 		dest, err := h.branch("main")
-		sources, first, waves := make([]string, usualClients), h.any(), min(h.scaled(40), h.lake.objects/usualClients)
+		sources, first, waves := make([]string, usualClients), h.any(), min(h.scaled(40), h.objects/usualClients)
 		for wave := 0; wave < waves && err == nil; wave++ {
 			_, err = spread(len(sources), func(i int) (err error) {
 				sources[i], err = h.changed(dest, 1, first+(wave*len(sources)+i)*stride)
@@ -169,7 +169,7 @@ func (h history) logs(m measurement, commits int) error {
 	write := sync.OnceValue(func() (err error) {
 		branch, err = h.branch("main")
 		for i := 0; i < commits && err == nil; i++ {
-			if others := h.lake.objects - inFolder; i%100 == 0 {
+			if others := h.objects - inFolder; i%100 == 0 {
 				err = h.changeAndCommit(branch, rand.N(inFolder))
 			} else if others > 0 {
 				err = h.changeAndCommit(branch, inFolder+rand.N(others))

@@ -54,7 +54,8 @@ func (d *document) escape(value string) {
 			buf, plain = append(append(buf, value[plain:i]...), entity...), i+1
 		}
 	}
-	d.buf = append(buf, value[plain:]...)
+	buf = append(buf, value[plain:]...)
+	d.buf = buf
 }
 
 func (d *document) text(name, value string) {

@@ -174,7 +174,7 @@ func TestAFullServerSaysToTryAgainAndStrangersTakeNoSeat(t *testing.T) {
 	login()
 
 	upload := hold(t, s.URL+objects+"slow")
-	req := check.Value(http.NewRequestWithContext(t.Context(), "POST", s.URL+objects+"shed", strings.NewReader("x")))(t)
+	req := check.Value(http.NewRequestWithContext(t.Context(), http.MethodPost, s.URL+objects+"shed", strings.NewReader("x")))(t)
 	req.SetBasicAuth(servertest.KeyID, servertest.Secret)
 	resp, err := http.DefaultClient.Do(req)
 	check.OK(t, err)

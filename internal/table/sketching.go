@@ -14,7 +14,6 @@ import (
 
 	"varve.example/varve/internal/digest"
 	"varve.example/varve/internal/fault"
-	"varve.example/varve/internal/localfs"
 	"varve.example/varve/internal/repo"
 	"varve.example/varve/internal/table/delta"
 	"varve.example/varve/internal/table/rows"
@@ -120,7 +119,7 @@ func (t *Tables) Sketch(ctx context.Context, r *repo.Repo, subjects []Subject) (
 	}
 	asked.Gathered = filepath.Join(job.Temp(), "subjects")
 	if err := os.WriteFile(asked.Gathered, small.Bytes(), 0o600); err != nil {
-		return nil, nil, localfs.Explain(err)
+		return nil, nil, err
 	}
 	found, err := sketchTask.Call(ctx, job, asked)
 	if err == nil && len(found) != len(places) {

@@ -41,7 +41,7 @@ func FuzzNoFileFailsItsJob(f *testing.F) {
 		for _, format := range []string{"", rows.CSV, rows.JSONL, rows.Parquet} {
 			for _, isPartial := range []bool{false, true} {
 				check.OK(t, os.WriteFile(local, data, 0o600))
-				job := Job{[]Source{{Source: rows.Source{Format: format, Local: local}, Partial: isPartial}}}
+				job := Job{Files: []Source{{Source: rows.Source{Format: format, Local: local}, Partial: isPartial}}}
 				check.Equal(t, len(check.Value(job.Run(t.Context(), temp))(t)), 1)
 			}
 		}
