@@ -22,6 +22,9 @@ func (p *pair) killAt(n int) bool {
 	p.t.Helper()
 	ctx, kill := context.WithCancel(p.t.Context())
 	defer kill()
+	// The run has a proxy of its own, which stays dead: what it has sent may still be on its way when it returns.
+	usual := p.toDest
+	p.toDest = newProxy(p.t, usual.url, func(h http.Handler) http.Handler { return h })
 	var writes atomic.Int64
 	p.toDest.set(func(w http.ResponseWriter, r *http.Request, server http.Handler) {
 		if r.Method == http.MethodGet {
@@ -39,7 +42,8 @@ func (p *pair) killAt(n int) bool {
 		panic(http.ErrAbortHandler)
 	})
 	_, err := p.try(ctx)
-	p.toDest.set(nil)
+	p.toDest.set(answer(http.StatusBadGateway, ""))
+	p.toDest = usual
 	if ctx.Err() == nil {
 		check.OK(p.t, err)
 	}
