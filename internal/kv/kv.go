@@ -4,6 +4,7 @@
 package kv
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"iter"
@@ -26,6 +27,11 @@ type Pair struct {
 	Key, Value []byte
 }
 
+// Same reports whether two values are equal. An empty one is not an absent one.
+func Same(a, b []byte) bool { return (a == nil) == (b == nil) && bytes.Equal(a, b) }
+
+func isDamage(err error) bool { return fault.KindOf(err) == fault.Damaged }
+
 // Range is the keys from Lo up to, but without, Hi.
 type Range struct {
 	Lo, Hi []byte
@@ -47,15 +53,15 @@ func Prefix(p []byte) Range {
 type Reader interface {
 	// Get returns the value under key, or nil if there is none.
 	Get(ctx context.Context, key []byte) ([]byte, error)
-	// GetMany is Get for each key, in one request to a database that is remote. The
-	// values need not be of one moment.
+	// GetMany is Get for each key, all as of one moment, and in one request to a
+	// database that is remote.
 	GetMany(ctx context.Context, keys [][]byte) ([][]byte, error)
 	// Scan yields the rows of a range in key order, all as of one moment.
 	// An error is the last thing yielded.
 	Scan(ctx context.Context, r Range) iter.Seq2[Pair, error]
 }
 
-// GetEach is GetMany for a backend to which that saves nothing.
+// GetEach is GetMany for a snapshot to which that saves nothing.
 func GetEach(ctx context.Context, r Reader, keys [][]byte) (values [][]byte, err error) {
 	values = make([][]byte, len(keys))
 	for i := 0; i < len(keys) && err == nil; i++ {

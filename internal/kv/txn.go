@@ -15,9 +15,10 @@ type Txn struct {
 	// Batch takes the conditions and range removals that Txn has no method for.
 	Batch Batch
 
-	db   Store
-	snap Snapshot
-	seen map[string][]byte // rows read or written, as this transaction sees them
+	db    Store
+	snap  Snapshot
+	seen  map[string][]byte // rows read or written, as this transaction sees them
+	ahead map[string][]byte // rows that Prefetch has read
 }
 
 // Begin starts a transaction, which the caller must Close.
@@ -34,9 +35,12 @@ func (t *Txn) Get(ctx context.Context, key []byte) ([]byte, error) {
 	if value, ok := t.seen[string(key)]; ok {
 		return value, nil
 	}
-	value, err := t.snap.Get(ctx, key)
-	if err != nil {
-		return nil, err
+	value, ok := t.ahead[string(key)]
+	if !ok {
+		var err error
+		if value, err = t.snap.Get(ctx, key); err != nil {
+			return nil, err
+		}
 	}
 	t.seen[string(key)] = value
 	t.Batch.Check(key, value)
@@ -45,18 +49,41 @@ func (t *Txn) Get(ctx context.Context, key []byte) ([]byte, error) {
 
 // GetMany is Get for each key.
 func (t *Txn) GetMany(ctx context.Context, keys [][]byte) ([][]byte, error) {
-	unseen := slices.DeleteFunc(slices.Clone(keys), func(key []byte) bool { _, ok := t.seen[string(key)]; return ok })
-	for some := range slices.Chunk(unseen, ManyKeys) {
-		values, err := t.snap.GetMany(ctx, some)
-		if err != nil {
-			return nil, err
-		}
-		for i, key := range some {
-			t.seen[string(key)] = values[i]
-			t.Batch.Check(key, values[i])
-		}
+	if err := t.Prefetch(ctx, keys...); err != nil {
+		return nil, err
 	}
 	return GetEach(ctx, t, keys)
+}
+
+// Prefetch reads rows in few requests, for later calls of Get. Only those make the transaction
+// depend on a row, and meet any damage in it.
+func (t *Txn) Prefetch(ctx context.Context, keys ...[]byte) error {
+	unread := slices.DeleteFunc(slices.Clone(keys), func(key []byte) bool {
+		_, seen := t.seen[string(key)]
+		_, ahead := t.ahead[string(key)]
+		return seen || ahead
+	})
+	for some := range slices.Chunk(unread, ManyKeys) {
+		values, err := t.snap.GetMany(ctx, some)
+		if isDamage(err) {
+			continue
+		} else if err != nil {
+			return err
+		}
+		if t.ahead == nil {
+			t.ahead = make(map[string][]byte, len(unread))
+		}
+		for i, key := range some {
+			t.ahead[string(key)] = values[i]
+		}
+	}
+	return nil
+}
+
+// WasAbsent reports whether Prefetch has found no row under key. The transaction does not depend on that.
+func (t *Txn) WasAbsent(key []byte) bool {
+	value, read := t.ahead[string(key)]
+	return read && value == nil
 }
 
 // ManyKeys is how many keys to give GetMany at most, as their values may be large.

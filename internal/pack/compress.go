@@ -2,6 +2,7 @@ package pack
 
 import (
 	"errors"
+	"fmt"
 	"math"
 	"sync"
 
@@ -70,6 +71,10 @@ func looksRandom(sample []byte) bool {
 
 var errChunk = errors.New("its bytes do not match their hash")
 
+func (c *Chunk) mismatch() error {
+	return fmt.Errorf("chunk at offset %d: %w", c.Offset, errChunk)
+}
+
 // Compressed reports whether Decode needs room for the chunk.
 func (c *Chunk) Compressed() bool { return c.codec == zstandard }
 
@@ -78,7 +83,7 @@ func (c *Chunk) Compressed() bool { return c.codec == zstandard }
 func (c *Chunk) Decode(stored, room []byte) ([]byte, error) {
 	data, err := c.DecodeQuickly(stored, room)
 	if err == nil && c.hasSum() && digest.Of(data) != c.ID {
-		return nil, errChunk
+		return nil, c.mismatch()
 	}
 	return data, err
 }
@@ -90,7 +95,7 @@ func (c *Chunk) DecodeQuickly(stored, room []byte) (data []byte, err error) {
 		data, err = decoder().DecodeAll(stored, room[:0])
 	}
 	if err != nil || len(data) != int(c.Size) || c.hasSum() && xxh3.Hash(data) != c.sum || !c.hasSum() && digest.Of(data) != c.ID {
-		return nil, errChunk
+		return nil, c.mismatch()
 	}
 	return data, nil
 }

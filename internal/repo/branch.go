@@ -6,12 +6,14 @@ import (
 	"encoding/binary"
 	"fmt"
 	"math"
+	"slices"
 	"time"
 
 	"varve.example/varve/internal/codec"
 	"varve.example/varve/internal/digest"
 	"varve.example/varve/internal/keyspace"
 	"varve.example/varve/internal/kv"
+	"varve.example/varve/internal/store"
 	"varve.example/varve/internal/tree"
 )
 
@@ -55,7 +57,7 @@ func (r *Repo) readBranch(ctx context.Context, from getter, name string) (branch
 // stage is the uncommitted state of a branch. It is a row of its own because it
 // is not journaled, and so that a plain write, which checks only this row, does
 // not collide with a small commit, which leaves it as it is. A branch that has
-// never been written to has none.
+// never been written to has none, and one that is clean and quiet has no generations.
 //
 //	token open | token sealed, or zeros | folded (1 byte) | id of the working tree | uint resets
 type stage struct {
@@ -109,6 +111,19 @@ func (s stage) generations() []digest.Token {
 type branchState struct {
 	branch
 	stage
+}
+
+// stateKeys returns those of the rows that readState reads.
+func (r *Repo) stateKeys(name string) [][]byte {
+	return [][]byte{r.key(keyspace.Branches, []byte(name)), r.key(keyspace.Stages, []byte(name))}
+}
+
+// prefetch has tx read at once what a write to a branch starts with, and what publishing a draft reads.
+func (r *Repo) prefetch(ctx context.Context, tx *kv.Txn, name string, d *store.Draft) error {
+	if len(name) > maxRefName {
+		return nil // there is no such branch, as reading it will tell
+	}
+	return tx.Prefetch(ctx, slices.Concat([][]byte{keyspace.Repos.Key([]byte(r.Name))}, r.stateKeys(name), d.Reads())...)
 }
 
 func (r *Repo) readState(ctx context.Context, from getter, name string) (s branchState, err error) {

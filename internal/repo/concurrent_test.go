@@ -1,6 +1,7 @@
 package repo
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -46,6 +47,8 @@ func churn(t *testing.T, servers [2]fixture) (stop func()) {
 				_, err := f.Commit(ctx, "main", Note{}, []string{"", "", "k1"}[i%3])
 				if i%7 == 0 {
 					err = f.settle(ctx, "main")
+				} else if i%2 == 0 && err == nil {
+					err = f.closeStage(ctx, "main")
 				}
 				if err != nil && !errors.Is(err, ErrNoChanges) {
 					t.Error(err)
@@ -286,4 +289,51 @@ func TestMovesStayInOrderWhenAServersClockIsAhead(t *testing.T) {
 	first, second := ahead.save("main", "a=1"), f.save("main", "a=2")
 	check.Equal(t, second.Time.After(first.Time), true)
 	f.has("main@{2999-01-01}", "a=2")
+}
+
+// asked is a database that counts what would be round trips to a remote one.
+type asked struct {
+	kv.Store
+	reads, snapshots int
+}
+
+func (a *asked) Get(ctx context.Context, key []byte) ([]byte, error) {
+	a.reads++
+	return a.Store.Get(ctx, key)
+}
+
+func (a *asked) GetMany(ctx context.Context, keys [][]byte) ([][]byte, error) {
+	if len(keys) > 0 {
+		a.reads++
+	}
+	return a.Store.GetMany(ctx, keys)
+}
+
+func (a *asked) Snapshot(ctx context.Context) (kv.Snapshot, error) {
+	a.snapshots++
+	return a.Store.Snapshot(ctx)
+}
+
+func TestASmallWriteOrALookUpTakesNoSnapshot(t *testing.T) {
+	f := setup(t)
+	db := &asked{Store: f.c.db}
+	counted, head := f.through(db), f.save("main", "a=1").ID.String()
+	takes := func(reads int, op func()) {
+		t.Helper()
+		op() // which fills the caches
+		db.reads = 0
+		op()
+		check.Equal(t, []int{db.reads, db.snapshots}, []int{reads, 0})
+	}
+	stat := func(ref string) func() { return func() { check.Value(counted.Stat(ctx, ref, "a"))(t) } }
+	takes(1, stat(head))
+	takes(2, stat("main"))
+	check.OK(t, f.closeStage(ctx, "main"))
+	takes(1, stat("main"))
+	takes(1, func() { counted.stage("main", "b=2") })
+	check.OK(t, f.closeStage(ctx, "main"))
+	f.has("main", "a=1", "b=2")
+	check.OK(t, f.settleInQueue(ctx, "main"))
+	check.OK(t, f.closeStage(ctx, "main"))
+	f.has("main", "a=1", "b=2")
 }

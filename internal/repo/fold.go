@@ -7,6 +7,7 @@ import (
 
 	"varve.example/varve/internal/digest"
 	"varve.example/varve/internal/fault"
+	"varve.example/varve/internal/keyspace"
 	"varve.example/varve/internal/kv"
 	"varve.example/varve/internal/store"
 	"varve.example/varve/internal/tree"
@@ -68,11 +69,34 @@ func (r *Repo) foldLitter(branch string, l *litter) {
 			delete(c.litter, key)
 		}
 		c.mu.Unlock()
-		return r.settle(ctx, branch)
+		if err := r.settle(ctx, branch); err != nil {
+			return err
+		}
+		return r.closeStage(ctx, branch)
 	}})
 	if err != nil && c.ctx.Err() == nil && fault.KindOf(err) != fault.NotFound {
 		c.log.Warn("could not fold uncommitted changes; listings may be slow", "repository", r.Name, "branch", branch, "error", err)
 	}
+}
+
+// closeStage takes away the generation of a branch that has no uncommitted changes, which spares its readers a look-up. It
+// tries only once: a conflict means that the branch is in use.
+func (r *Repo) closeStage(ctx context.Context, branch string) error {
+	tx, err := kv.Begin(ctx, r.c.db)
+	if err != nil {
+		return err
+	}
+	defer tx.Close()
+	s, err := r.readStage(ctx, tx, branch)
+	if err != nil || s.folded || len(s.generations()) != 1 {
+		return err
+	}
+	tx.Batch.Lazy, tx.Batch.Counts = true, []kv.Count{{Range: r.stagedRange(s.open, tree.Range{})}}
+	tx.Put(r.key(keyspace.Stages, []byte(branch)), stage{resets: s.resets}.encode())
+	if err := tx.Commit(ctx); !errors.Is(err, kv.ErrConflict) {
+		return err
+	}
+	return nil
 }
 
 // settle moves all staging rows that a branch has now into its working tree.

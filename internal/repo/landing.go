@@ -64,6 +64,10 @@ type move struct {
 
 // newLanding reads the branch from tx, or from its snapshot.
 func (r *Repo) newLanding(ctx context.Context, tx *kv.Txn, from getter, name string, settled bool) (*landing, error) {
+	nodes, trees := r.draft()
+	if err := r.prefetch(ctx, tx, name, nodes); err != nil {
+		return nil, err
+	}
 	info, err := r.current(ctx, tx)
 	if err != nil {
 		return nil, err
@@ -76,7 +80,7 @@ func (r *Repo) newLanding(ctx context.Context, tx *kv.Txn, from getter, name str
 		return nil, errUnsettled
 	}
 	l := &landing{view: r.viewOf(tx.Unchecked(), name, s), tx: tx, state: s, settled: settled, protection: info.Protection, made: map[digest.ID]*Commit{}}
-	l.nodes, l.trees = r.draft()
+	l.nodes, l.trees = nodes, trees
 	l.gone = map[string]bool{}
 	l.head, err = r.commit(ctx, s.head)
 	return l, err
@@ -251,7 +255,7 @@ func (l *landing) apply(ctx context.Context) error {
 	s.head, s.tree = l.head.ID, l.head.Tree
 	s.setWorkingTree(l.root)
 	tx.Put(r.key(keyspace.Branches, []byte(l.branch)), s.branch.encode())
-	if !s.open.IsZero() {
+	if !s.open.IsZero() && (l.clean || s.stage != l.state.stage) {
 		// Even unchanged, writing it shuts out writers while the rows are counted.
 		r.putStage(tx, l.branch, s.stage)
 		if l.clean {
@@ -262,7 +266,11 @@ func (l *landing) apply(ctx context.Context) error {
 	if err == nil {
 		err = tx.Commit(ctx)
 	}
-	if err == nil && len(l.gone) > 0 {
+	switch {
+	case err != nil:
+	case l.settled:
+		r.addLitter(l.branch, foldWhenQuiet) // which closes its generation
+	case len(l.gone) > 0:
 		r.addLitter(l.branch, takenLitter*len(l.gone))
 	}
 	return err

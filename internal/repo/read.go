@@ -31,7 +31,7 @@ type Source struct {
 
 // Stat returns the object at path.
 func (r *Repo) Stat(ctx context.Context, ref, path string) (e *Entry, err error) {
-	err = r.read(ctx, func(snap kv.Reader) error {
+	err = r.peek(ctx, ref, func(snap kv.Reader) error {
 		e, err = r.stat(ctx, snap, Source{ref, path})
 		return err
 	})

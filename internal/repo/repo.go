@@ -171,16 +171,19 @@ func (r *Repo) Rows() kv.Reader { return r.c.db }
 // update runs a transaction on the repository until it commits. Unless it is
 // lazy, and so only tidies up, it is the write that ctx's audit event is about.
 func (r *Repo) update(ctx context.Context, fn func(*kv.Txn) error) error {
-	return kv.Update(ctx, r.c.db, func(tx *kv.Txn) error {
-		if err := r.exists(ctx, tx); err != nil {
-			return err
-		}
-		err := fn(tx)
-		if !tx.Batch.Lazy {
-			audit.Record(ctx, tx, digest.ID{})
-		}
+	return kv.Update(ctx, r.c.db, func(tx *kv.Txn) error { return r.within(ctx, tx, fn) })
+}
+
+// within is one attempt of update.
+func (r *Repo) within(ctx context.Context, tx *kv.Txn, fn func(*kv.Txn) error) error {
+	if err := r.exists(ctx, tx); err != nil {
 		return err
-	})
+	}
+	err := fn(tx)
+	if !tx.Batch.Lazy {
+		audit.Record(ctx, tx, digest.ID{})
+	}
+	return err
 }
 
 // maxRepoMetadata is the most bytes in a repository's metadata.

@@ -45,12 +45,19 @@ func (r *Repo) view(ctx context.Context, snap kv.Reader, ref string) (*view, err
 
 // read runs fn on a snapshot.
 func (r *Repo) read(ctx context.Context, fn func(kv.Reader) error) error {
-	snap, err := r.c.db.Snapshot(ctx)
+	return kv.View(ctx, r.c.db, fn)
+}
+
+// peek is read for a few rows at a ref.
+func (r *Repo) peek(ctx context.Context, ref string, fn func(kv.Reader) error) error {
+	e, err := parseRef(ref)
 	if err != nil {
 		return err
 	}
-	defer snap.Close()
-	return fn(snap)
+	if id, full := digest.Parse(e.name); full {
+		return kv.Peek(ctx, r.c.db, [][]byte{r.key(keyspace.Commits, id[:])}, fn)
+	}
+	return kv.Peek(ctx, r.c.db, r.stateKeys(e.name), fn)
 }
 
 // A staging row's value is an entry, or nothing for a tombstone.

@@ -203,16 +203,33 @@ func (r *Repo) Put(ctx context.Context, branch, path string, body Body, a Attrib
 	}
 	e := newEntry(written, a)
 	e.inherit(body.Origin)
-	err = r.staging(ctx, branch, func(s *stager) error {
-		if err := s.put(ctx, path, e, c); err != nil {
-			return err
-		}
-		return d.Publish(ctx, s.tx)
-	})
-	if err == nil {
+	if err = r.stageNew(ctx, d, branch, path, e, c); err == nil {
 		r.heal(ctx, old, e)
 	}
 	return e, err
+}
+
+// stageNew stages an object whose content is in a draft. Without a condition that takes one read, and no snapshot.
+func (r *Repo) stageNew(ctx context.Context, d *store.Draft, branch, path string, e *Entry, c Condition) error {
+	update := kv.Update
+	if c == (Condition{}) {
+		update = kv.Swap
+	}
+	return update(ctx, r.c.db, func(tx *kv.Txn) error {
+		if err := r.prefetch(ctx, tx, branch, d); err != nil {
+			return err
+		}
+		return r.within(ctx, tx, func(tx *kv.Txn) error {
+			s, err := r.stageIn(ctx, tx, branch)
+			if err == nil {
+				err = s.put(ctx, path, e, c)
+			}
+			if err != nil {
+				return err
+			}
+			return d.Publish(ctx, tx)
+		})
+	})
 }
 
 // Copy stages, at path, an object of the same repository. It moves no bytes.

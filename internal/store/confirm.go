@@ -64,7 +64,7 @@ func (m *matcher) confirmRun(ctx context.Context, p *openPack, run []chunk) erro
 	return s.readPack(ctx, p, buf, first, func() (err error) {
 		for i := 0; i < len(run) && err == nil; i++ {
 			if data := buf[stored[i].Offset-first:][:stored[i].Stored]; !bytes.Equal(data, run[i].data) {
-				_, err = decode(&stored[i], data, nil)
+				_, err = stored[i].Decode(data, nil)
 			}
 		}
 		return err

@@ -74,6 +74,11 @@ func (d *Draft) Node(ctx context.Context, id digest.ID) ([]byte, error) {
 	return d.s.Node(ctx, id)
 }
 
+// Nodes implements tree.BulkSource, for the nodes of the store.
+func (d *Draft) Nodes(ctx context.Context, ids []digest.ID, got func(digest.ID, []byte)) {
+	d.s.Nodes(ctx, ids, got)
+}
+
 // See lets d read the nodes of a draft that is to be published with it.
 func (d *Draft) See(other *Draft) { d.others = append(d.others, other) }
 

@@ -3,7 +3,6 @@ package store
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"time"
 
@@ -105,13 +104,33 @@ type footerKey struct {
 	version int64
 }
 
-func (s Store) openPack(ctx context.Context, id digest.Token) (*openPack, error) {
+// trusting returns the store for a reader's first attempt, which takes a pack to be where it was last seen. If
+// it has been rewritten since, that read finds the same bytes or seems to meet damage, and the next attempt looks.
+func (s Store) trusting(first bool) Store {
+	s.trusts = first
+	return s
+}
+
+func (s Store) readablePack(ctx context.Context, id digest.Token) (packRow, error) {
+	if row, seen := s.packRows.Get(id); seen && s.trusts {
+		return row, nil
+	}
 	row, _, err := s.packRow(ctx, s.db, id)
+	switch {
+	case err != nil:
+	case row.state == packLive || row.state == packCondemned:
+		s.packRows.Add(id, row, 1)
+	default:
+		s.packRows.Remove(id)
+		err = MissingPack(id)
+	}
+	return row, err
+}
+
+func (s Store) openPack(ctx context.Context, id digest.Token) (*openPack, error) {
+	row, err := s.readablePack(ctx, id)
 	if err != nil {
 		return nil, err
-	}
-	if row.state != packLive && row.state != packCondemned {
-		return nil, MissingPack(id)
 	}
 	p, key := &openPack{id: id, row: row}, footerKey{id, row.version}
 	var cached bool
@@ -182,22 +201,10 @@ func (s Store) readChunk(ctx context.Context, e extent) ([]byte, digest.ID, erro
 	stored := make([]byte, chunks[0].Stored)
 	var data []byte
 	err = s.readPack(ctx, p, stored, chunks[0].Offset, func() (err error) {
-		data, err = decode(&chunks[0], stored, nil)
+		data, err = chunks[0].Decode(stored, nil)
 		return err
 	})
 	return data, chunks[0].ID, err
-}
-
-func decode(c *pack.Chunk, stored, room []byte) ([]byte, error) {
-	return decodeBy((*pack.Chunk).Decode, c, stored, room)
-}
-
-func decodeBy(how func(c *pack.Chunk, stored, room []byte) ([]byte, error), c *pack.Chunk, stored, room []byte) ([]byte, error) {
-	data, err := how(c, stored, room)
-	if err != nil {
-		return nil, fmt.Errorf("chunk at offset %d: %w", c.Offset, err)
-	}
-	return data, nil
 }
 
 // damaged reports damage in a pack, and marks the pack so that uploading the

@@ -33,6 +33,15 @@ func (d *Draft) Publish(ctx context.Context, tx *kv.Txn) error {
 	return d.publishRows(ctx, tx)
 }
 
+// Reads returns the keys of some rows that Publish will read, for Txn.Prefetch.
+func (d *Draft) Reads() [][]byte {
+	keys := [][]byte{d.s.key(keyspace.Stores, nil)}
+	if len(d.rows) == 1 && d.rows[0].table == keyspace.Manifests {
+		keys = append(keys, d.s.key(keyspace.Manifests, d.rows[0].id[:]))
+	}
+	return keys
+}
+
 // reprieve lifts any sentence on what the draft is about to publish.
 func (d *Draft) reprieve(tx *kv.Txn) {
 	for _, row := range d.rows {
@@ -56,8 +65,7 @@ func (d *Draft) publishRows(ctx context.Context, tx *kv.Txn) error {
 			manifests = append(manifests, d.s.key(row.table, row.id[:]))
 		}
 	}
-	// For reusable, in few requests. It meets again what damage there is.
-	if _, err := tx.GetMany(ctx, manifests); ignoreDamage(err) != nil {
+	if err := tx.Prefetch(ctx, manifests...); err != nil { // for reusable
 		return err
 	}
 	needed, sound := map[digest.Token]bool{}, map[digest.Token]bool{}
@@ -82,7 +90,11 @@ func (d *Draft) publishRows(ctx context.Context, tx *kv.Txn) error {
 // chunks of every row that there is. sound remembers the packs that it has looked at.
 func (d *Draft) reusable(ctx context.Context, tx *kv.Txn, row pendingRow, sound map[digest.Token]bool) (bool, error) {
 	var old location
-	stored, err := tx.Get(ctx, d.s.key(row.table, row.id[:]))
+	key := d.s.key(row.table, row.id[:])
+	if row.inline != nil && tx.WasAbsent(key) {
+		return false, nil // unchecked: bytes in the row may take the place of whatever has come since
+	}
+	stored, err := tx.Get(ctx, key)
 	if stored != nil {
 		old, err = decodeLocation(row.id, stored)
 	}

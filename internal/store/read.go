@@ -23,7 +23,7 @@ const (
 	maxNesting = 8
 	// readAttempts is how often a read that seems to meet damage is tried. A collection
 	// may have moved the chunks since the read looked up where they lie.
-	readAttempts = 3
+	readAttempts = 4
 )
 
 // walk calls visit for each page of c that has bytes in [from, to), with those
@@ -73,9 +73,9 @@ func (s Store) Read(ctx context.Context, w io.Writer, c Content, offset, length 
 		return fmt.Errorf("store: %d bytes at %d are outside a content of %d", length, offset, c.Size)
 	}
 	out := &counted{Writer: w}
-	for failures := 1; ; failures++ {
+	for failures, first := 1, true; ; failures, first = failures+1, false {
 		before := out.n
-		err := s.read(ctx, out, c, offset+before, length-before)
+		err := s.trusting(first).read(ctx, out, c, offset+before, length-before)
 		if out.n > before {
 			failures = 0
 		}
@@ -100,12 +100,10 @@ func (c *counted) Write(p []byte) (int, error) {
 }
 
 func (s Store) read(ctx context.Context, w io.Writer, c Content, offset, length int64) error {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	r := &reader{ctx: ctx, s: s, out: w, next: &window{}, depth: readAhead, room: allowance{budget: s.transfers}}
-	defer r.room.release()
+	r := s.newReader(ctx, w)
+	defer r.close()
 	if s.home.address != "" && length > maxSmall {
-		r.depth, r.scout = cloudReadAhead, s.startScout(ctx, c, offset, offset+length)
+		r.depth, r.scout = cloudReadAhead, s.startScout(r.background(), c, offset, offset+length)
 		defer r.scout.tell(-1)
 	}
 	if err := s.walk(ctx, c, offset, offset+length, 0, r.plan); err != nil {
@@ -117,10 +115,8 @@ func (s Store) read(ctx context.Context, w io.Writer, c Content, offset, length 
 // ReadAll writes some contents to w, end to end. Those that lie close together take one request. It
 // does not say which of them an error is about, and does not try again.
 func (s Store) ReadAll(ctx context.Context, w io.Writer, all []Content) error {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	r := &reader{ctx: ctx, s: s, out: w, next: &window{}, depth: readAhead, room: allowance{budget: s.transfers}}
-	defer r.room.release()
+	r := s.newReader(ctx, w)
+	defer r.close()
 	for _, c := range all {
 		if err := s.walk(ctx, c, 0, c.Size, 0, r.plan); err != nil {
 			return err
@@ -148,16 +144,35 @@ func (r *reader) finish() error {
 
 // reader turns pages into windows, and keeps a few of them under way.
 type reader struct {
-	ctx   context.Context
-	s     Store
-	out   io.Writer
-	next  *window // being planned
-	ahead []fetching
-	depth int // how many may be
-	room  allowance
+	ctx    context.Context
+	cancel context.CancelFunc // nil until it has goroutines
+	s      Store
+	out    io.Writer
+	next   *window // being planned
+	ahead  []fetching
+	depth  int // how many may be
+	room   allowance
 
 	scout   *scout // nil unless the bucket is far
 	planned int64
+}
+
+func (s Store) newReader(ctx context.Context, out io.Writer) *reader {
+	return &reader{ctx: ctx, s: s, out: out, next: &window{}, depth: readAhead, room: allowance{budget: s.transfers}}
+}
+
+// background returns the context for the reader's goroutines, which ends with the read.
+func (r *reader) background() context.Context {
+	if r.cancel == nil {
+		r.ctx, r.cancel = context.WithCancel(r.ctx)
+	}
+	return r.ctx
+}
+
+func (r *reader) close() {
+	if r.room.release(); r.cancel != nil {
+		r.cancel()
+	}
 }
 
 type fetching struct {
@@ -231,7 +246,7 @@ func (r *reader) launch() {
 	}
 	f := fetching{r.next, make(chan error, 1)}
 	r.next, r.ahead = &window{}, append(r.ahead, f)
-	go func() { f.done <- f.fetch(r.ctx, r.s) }()
+	go func(ctx context.Context) { f.done <- f.fetch(ctx, r.s) }(r.background())
 }
 
 func (r *reader) sendOldest() error {

@@ -24,6 +24,7 @@ import (
 const (
 	footerCacheSize   = 32 << 20
 	repinnedCacheSize = 8 << 20
+	rememberedPacks   = 16 << 10
 )
 
 // Stores is all the stores in one database.
@@ -31,6 +32,7 @@ type Stores struct {
 	db       kv.Store
 	homes    Homes
 	footers  *lru.Cache[footerKey, *pack.Index]
+	packRows *lru.Cache[digest.Token, packRow] // as they last were
 	repinned *lru.Cache[string, verdict]
 	// These say when a site or namespace last failed the shipper, and a reader of nodes.
 	shunned, stalled *lru.Cache[string, time.Time]
@@ -43,7 +45,8 @@ func New(db kv.Store, homes Homes, log *slog.Logger) *Stores {
 	return &Stores{
 		db: db, homes: homes, log: log, transfers: &budget{size: cmp.Or(homes.TransferMemory, DefaultTransferMemory)},
 		footers: lru.New[footerKey, *pack.Index](footerCacheSize), repinned: lru.New[string, verdict](repinnedCacheSize),
-		shunned: lru.New[string, time.Time](1024), stalled: lru.New[string, time.Time](1024),
+		packRows: lru.New[digest.Token, packRow](rememberedPacks),
+		shunned:  lru.New[string, time.Time](1024), stalled: lru.New[string, time.Time](1024),
 	}
 }
 
@@ -57,11 +60,12 @@ type Store struct {
 	id        digest.Token
 	namespace string
 	home      home
+	trusts    bool // see trusting
 }
 
 // Open returns the store that Create made.
 func (s *Stores) Open(id digest.Token, namespace string) Store {
-	return Store{s, id, namespace, s.homes.of(namespace)}
+	return Store{Stores: s, id: id, namespace: namespace, home: s.homes.of(namespace)}
 }
 
 // Find is Open for a caller who has only the id.
@@ -90,57 +94,6 @@ func (s *Stores) Probe(ctx context.Context, namespace string) error {
 func (s Store) ID() digest.Token { return s.id }
 
 func (s Store) key(table keyspace.Table, name []byte) []byte { return table.Key(s.id[:], name) }
-
-// Node returns the bytes of a tree node, checked against its id.
-func (s Store) Node(ctx context.Context, id digest.ID) (data []byte, err error) {
-	for range readAttempts {
-		if data, err = s.node(ctx, id); fault.KindOf(err) != fault.Damaged {
-			break
-		}
-	}
-	return data, err
-}
-
-func (s Store) node(ctx context.Context, id digest.ID) ([]byte, error) {
-	loc, err := s.location(ctx, keyspace.Nodes, "tree node", id)
-	if err != nil {
-		return nil, err
-	}
-	data, sum := loc.inline, digest.ID{}
-	switch {
-	case data != nil:
-		sum = digest.Of(data)
-	case len(loc.extents) == 1:
-		if data, sum, err = s.readNode(ctx, loc.extents[0]); err != nil {
-			return nil, fault.New(fault.KindOf(err), "tree node %s: %w", id, err)
-		}
-	}
-	if sum != id {
-		return nil, fault.New(fault.Damaged, "tree node %s is damaged: its bytes do not match their hash", id)
-	}
-	return data, nil
-}
-
-// readNode is readChunk within Homes.Haste. For a while after a site has used that up,
-// it gets only a twentieth, which is enough to notice that it is well again.
-func (s Store) readNode(ctx context.Context, e extent) ([]byte, digest.ID, error) {
-	patience := s.homes.Haste
-	if patience == 0 || s.home.address == "" {
-		return s.readChunk(ctx, e)
-	}
-	if since, _ := s.stalled.Get(s.home.site); time.Since(since) < 4*patience {
-		patience /= 20
-	}
-	hasty, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	data, id, err := s.readChunk(hasty, e)
-	if err != nil && hasty.Err() != nil && ctx.Err() == nil {
-		if err = fault.New(fault.Unavailable, "the bucket is not answering; try again"); patience == s.homes.Haste {
-			s.stalled.Add(s.home.site, time.Now(), 1)
-		}
-	}
-	return data, id, err
-}
 
 // location reads the row of a node or content that something refers to, so
 // that its absence is damage.

@@ -105,7 +105,7 @@ func (o Opened) Scan(ctx context.Context, wanted []bool, visit func(ordinal int,
 		if err != nil {
 			return o.broken(ctx, err)
 		}
-		if _, err = decode(c, buf[:c.Stored], room); err != nil {
+		if _, err = c.Decode(buf[:c.Stored], room); err != nil {
 			err = o.s.damaged(ctx, o.open(), err)
 			o.row.damaged = true
 		}

@@ -90,7 +90,7 @@ func (w *window) planRun(ctx context.Context, s Store, run []*piece, end int64) 
 				if p := run[i]; repeats(i) {
 					p.data = run[i-1].data
 				} else {
-					p.data, err = decodeBy((*pack.Chunk).DecodeQuickly, p.chunk, buf[p.chunk.Offset-start:][:p.chunk.Stored], rooms[i])
+					p.data, err = p.chunk.DecodeQuickly(buf[p.chunk.Offset-start:][:p.chunk.Stored], rooms[i])
 				}
 			}
 			return err

@@ -180,7 +180,7 @@ func (f *Forest) Apply(ctx context.Context, sink Sink, root digest.ID, edits ite
 	}
 	b := &builder{ctx: ctx, forest: f, sink: sink}
 	add, edited, last := b.add, false, ""
-	for edit, err := range edits {
+	for edit, err := range f.preloading(ctx, root, edits) {
 		if err != nil {
 			return digest.ID{}, err
 		}

@@ -55,7 +55,7 @@ func (c *Cache) Forest(scope digest.Token, source Source) *Forest {
 }
 
 func (f *Forest) load(ctx context.Context, id digest.ID) (*node, error) {
-	if n, ok := f.cache.nodes.Get(cacheKey{f.scope, id}); ok {
+	if n, ok := f.cached(id); ok {
 		return n, nil
 	}
 	if err := ctx.Err(); err != nil {
@@ -147,7 +147,12 @@ func (f *Forest) Len(ctx context.Context, root digest.ID) (int64, error) {
 func (f *Forest) Scan(ctx context.Context, root digest.ID, r Range) iter.Seq2[Entry, error] {
 	return func(yield func(Entry, error) bool) {
 		c, err := f.cursor(ctx, root, r)
-		for err == nil && !c.done() {
+		for leaves := 0; err == nil && !c.done(); {
+			if c.height == 1 { // most scans want only their first few entries
+				if leaves++; leaves > 2 {
+					c.preloadLeaves(min(2*leaves, leavesAhead))
+				}
+			}
 			if c.height > 0 {
 				err = c.descend()
 				continue

@@ -287,3 +287,47 @@ func TestMangledNodesAreRefusedOrSorted(t *testing.T) {
 		}
 	}
 }
+
+// bulk is a source that counts its requests.
+type bulk struct {
+	*memory
+	requests int
+}
+
+func (b *bulk) Node(ctx context.Context, id digest.ID) ([]byte, error) {
+	b.requests++
+	return b.memory.Node(ctx, id)
+}
+
+func (b *bulk) Nodes(_ context.Context, ids []digest.ID, got func(digest.ID, []byte)) {
+	b.requests++
+	for _, id := range ids {
+		if b.reads++; b.nodes[id] != nil {
+			got(id, b.nodes[id])
+		}
+	}
+}
+
+func TestManyNodesAreReadInFewRequests(t *testing.T) {
+	m, all, edits := newMemory(), files("a", 100_000), model{"0 before": "new", "z after": "new"}
+	base := m.apply(t, digest.ID{}, all)
+	for i, key := range slices.Sorted(maps.Keys(all)) {
+		if i%200 == 0 {
+			edits[key] = strings.Repeat("x", len(all[key]))
+		}
+	}
+	cold := func(name string, op func(*Forest)) {
+		m.reads = 0
+		op(NewCache(64<<20).Forest(digest.Token{}, m))
+		needed, b := m.reads, &bulk{memory: m}
+		m.reads = 0
+		if op(NewCache(64<<20).Forest(digest.Token{}, b)); b.requests > needed/8 || m.reads > needed+needed/100 {
+			t.Errorf("%s read %d nodes in %d requests, and needs %d", name, m.reads, b.requests, needed)
+		}
+	}
+	want := m.apply(t, base, edits)
+	cold("scattered edits", func(f *Forest) { check.Equal(t, check.Value(f.Apply(ctx, m, base, edits.sorted))(t), want) })
+	cold("a scan", func(f *Forest) {
+		check.Equal(t, len(check.Value(check.Collect(f.Scan(ctx, base, Prefix("a/part-05"))))(t)), 10_000)
+	})
+}

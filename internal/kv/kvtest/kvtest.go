@@ -9,7 +9,10 @@ import (
 	"slices"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"testing"
+
+	"golang.org/x/sync/errgroup"
 
 	"varve.example/varve/internal/check"
 	"varve.example/varve/internal/kv"
@@ -19,12 +22,15 @@ import (
 // store that the suite need not close.
 func Run(t *testing.T, open func(*testing.T) kv.Store) {
 	for name, test := range map[string]func(*testing.T, kv.Store){
-		"EqualsAModel":               equalsAModel,
-		"EmptyIsNotAbsent":           emptyIsNotAbsent,
-		"LargeRows":                  largeRows,
-		"TransactionsAreSerial":      transactionsAreSerial,
-		"CountsHoldUnderAGuardedKey": countsHoldUnderAGuardedKey,
-		"ClosedStoreRefuses":         closedStoreRefuses,
+		"EqualsAModel":                  equalsAModel,
+		"EmptyIsNotAbsent":              emptyIsNotAbsent,
+		"LargeRows":                     largeRows,
+		"TransactionsAreSerial":         transactionsAreSerial,
+		"CountsHoldUnderAGuardedKey":    countsHoldUnderAGuardedKey,
+		"ReadsOfSomeRowsAreOfOneMoment": readsOfSomeRowsAreOfOneMoment,
+		"OnlyRowsThatAreUsedAreChecked": onlyRowsThatAreUsedAreChecked,
+		"RivalsFailAlone":               rivalsFailAlone,
+		"ClosedStoreRefuses":            closedStoreRefuses,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, open(t)) })
 	}
@@ -45,12 +51,10 @@ func (m model) get(key []byte) []byte {
 	return nil
 }
 
-func same(a, b []byte) bool { return (a == nil) == (b == nil) && string(a) == string(b) }
-
 // apply does to m what b should do to a store, and reports whether it may.
 func (m model) apply(b *kv.Batch) bool {
 	for _, c := range b.Checks {
-		if !same(m.get(c.Key), c.Value) {
+		if !kv.Same(m.get(c.Key), c.Value) {
 			return false
 		}
 	}
@@ -76,19 +80,19 @@ func (m model) compare(t *testing.T, db kv.Reader, key []byte, r kv.Range) {
 	t.Helper()
 	got, err := db.Get(t.Context(), key)
 	check.OK(t, err)
-	if !same(got, m.get(key)) {
+	if !kv.Same(got, m.get(key)) {
 		t.Fatalf("Get(%q) = %q, want %q", key, got, m.get(key))
 	}
 	many := [][]byte{key, []byte("absent"), append(r.Lo[:len(r.Lo):len(r.Lo)], 0), key}
 	for i, got := range check.Value(db.GetMany(t.Context(), many))(t)[:len(many)] {
-		if !same(got, m.get(many[i])) {
+		if !kv.Same(got, m.get(many[i])) {
 			t.Fatalf("GetMany gave %q = %q, want %q", many[i], got, m.get(many[i]))
 		}
 	}
 	var keys []string
 	for row, err := range db.Scan(t.Context(), r) {
 		check.OK(t, err)
-		if !same(row.Value, m.get(row.Key)) {
+		if !kv.Same(row.Value, m.get(row.Key)) {
 			t.Fatalf("Scan gave %q = %q, want %q", row.Key, row.Value, m.get(row.Key))
 		}
 		keys = append(keys, string(row.Key))
@@ -234,6 +238,93 @@ func countsHoldUnderAGuardedKey(t *testing.T, db kv.Store) {
 			t.Fatalf("exactly one batch must win; got %v", errs)
 		}
 	}
+}
+
+// readsOfSomeRowsAreOfOneMoment has a writer move a row about, and keep another that says where it is.
+func readsOfSomeRowsAreOfOneMoment(t *testing.T, db kv.Store) {
+	ctx, pointer, places := t.Context(), []byte("pointer"), [][]byte{[]byte("place0"), []byte("place1")}
+	move := func(i int) error {
+		return db.Apply(ctx, &kv.Batch{Lazy: true, Writes: []kv.Pair{{Key: pointer, Value: places[i%2]}, {Key: places[i%2], Value: pointer}, {Key: places[1-i%2]}}})
+	}
+	follow := func(r kv.Reader) error {
+		place, err := r.Get(ctx, pointer)
+		if err != nil {
+			return err
+		}
+		if row, err := r.Get(ctx, place); row == nil {
+			return errors.Join(err, errors.New("a pointer leads nowhere"))
+		}
+		return nil
+	}
+	check.OK(t, move(0))
+	var all errgroup.Group
+	var moved atomic.Bool
+	all.Go(func() (err error) {
+		defer moved.Store(true)
+		for i := 0; i < 400 && err == nil; i++ {
+			err = move(i)
+		}
+		return err
+	})
+	for range 3 {
+		all.Go(func() (err error) {
+			for err == nil && !moved.Load() {
+				var rows [][]byte
+				if rows, err = db.GetMany(ctx, [][]byte{pointer, places[0]}); err == nil && kv.Same(rows[0], places[0]) != (rows[1] != nil) {
+					return fmt.Errorf("GetMany gave %q", rows)
+				}
+				err = errors.Join(err, kv.Peek(ctx, db, [][]byte{pointer}, follow))
+			}
+			return err
+		})
+	}
+	check.OK(t, all.Wait())
+	check.OK(t, kv.Peek(ctx, db, nil, func(r kv.Reader) error {
+		rows, err := check.Collect(r.Scan(ctx, kv.Range{}))
+		if err == nil {
+			check.Equal(t, len(rows), 2)
+		}
+		return err
+	}))
+}
+
+func onlyRowsThatAreUsedAreChecked(t *testing.T, db kv.Store) {
+	for key, want := range map[string]error{"spare": nil, "used": kv.ErrConflict} {
+		tx := check.Value(kv.Begin(t.Context(), db))(t)
+		check.OK(t, tx.Prefetch(t.Context(), []byte("used"), []byte(key)))
+		check.OK(t, db.Apply(t.Context(), &kv.Batch{Writes: []kv.Pair{{Key: []byte(key), Value: []byte("new")}}}))
+		check.Equal(t, tx.WasAbsent([]byte(key)), true)
+		check.Equal(t, check.Value(tx.Get(t.Context(), []byte("used")))(t), nil)
+		check.Is(t, tx.Commit(t.Context()), want)
+		check.OK(t, db.Apply(t.Context(), &kv.Batch{Writes: []kv.Pair{{Key: []byte(key)}}}))
+	}
+}
+
+// rivalsFailAlone has many batches arrive together, of which several claim each key, and some expect what never was.
+func rivalsFailAlone(t *testing.T, db kv.Store) {
+	const keys, rivals = 60, 4
+	outcomes, want := make([]error, keys*rivals), model{}
+	var wg sync.WaitGroup
+	for i := range outcomes {
+		var b kv.Batch
+		key := fmt.Append(nil, "claim", i/rivals)
+		if b.Check(key, nil); i%17 == 0 {
+			b.Check([]byte("never"), key)
+		}
+		b.Put(key, fmt.Append(nil, i))
+		b.Put(fmt.Append(nil, "trace", i), nil)
+		wg.Go(func() { outcomes[i] = db.Apply(t.Context(), &b) })
+	}
+	wg.Wait()
+	for i, err := range outcomes {
+		if err == nil && i%17 != 0 {
+			want[fmt.Sprint("claim", i/rivals)], want[fmt.Sprint("trace", i)] = strconv.Itoa(i), ""
+		} else {
+			check.Is(t, err, kv.ErrConflict)
+		}
+	}
+	check.Equal(t, len(want), 2*keys)
+	want.compare(t, db, []byte("never"), kv.Range{})
 }
 
 func closedStoreRefuses(t *testing.T, db kv.Store) {

@@ -1,7 +1,6 @@
 package pebblekv
 
 import (
-	"bytes"
 	"context"
 	"hash/maphash"
 	"slices"
@@ -83,27 +82,30 @@ func (s *Store) publish(ctx context.Context, batch *pebble.Batch, b *kv.Batch) (
 	if clearsHot {
 		s.hot.clear()
 	}
-	s.eachHot(b, func(stripe int, key, _ []byte) { s.hot.forget(stripe, key) })
+	hot := s.hotWrites(b)
+	for _, row := range hot {
+		s.hot.forget(s.keys.stripeOf(row.Key), row.Key)
+	}
 	if b.Lazy {
 		err = s.db.Apply(batch, pebble.NoSync)
 	} else {
 		err = s.db.ApplyNoSyncWait(batch, pebble.Sync)
 	}
-	if err == nil {
-		s.eachHot(b, s.hot.put)
+	for i := 0; i < len(hot) && err == nil; i++ {
+		s.hot.put(s.keys.stripeOf(hot[i].Key), hot[i].Key, hot[i].Value)
 	}
 	return err
 }
 
-// eachHot visits the last write to each of b's hot rows.
-func (s *Store) eachHot(b *kv.Batch, visit func(stripe int, key, value []byte)) {
+// hotWrites returns the last write to each of b's hot rows.
+func (s *Store) hotWrites(b *kv.Batch) (rows []kv.Pair) {
 	seen := map[string]bool{}
 	for _, row := range slices.Backward(b.Writes) {
 		if s.hot.has(row.Key) && !seen[string(row.Key)] {
-			seen[string(row.Key)] = true
-			visit(s.keys.stripeOf(row.Key), row.Key, row.Value)
+			seen[string(row.Key)], rows = true, append(rows, row)
 		}
 	}
+	return rows
 }
 
 func (s *Store) check(ctx context.Context, b *kv.Batch) error {
@@ -112,7 +114,7 @@ func (s *Store) check(ctx context.Context, b *kv.Batch) error {
 		if err != nil {
 			return err
 		}
-		if (got == nil) != (want.Value == nil) || !bytes.Equal(got, want.Value) {
+		if !kv.Same(got, want.Value) {
 			return kv.ErrConflict
 		}
 	}

@@ -128,3 +128,29 @@ func (s *Store) hotAt(key []byte, clock int64) (_ []byte, known bool) {
 	}
 	return bytes.Clone(row.value), found && row.since <= clock
 }
+
+// amidHot is GetMany without a snapshot, if all the rows but one are in memory. That one is read first. The
+// others are current after that, and have been since before it, so all are of the moment when it was read.
+func (s *Store) amidHot(keys [][]byte) (values [][]byte, ok bool) {
+	values, clock, cold := make([][]byte, len(keys)), s.hot.clock.Load(), -1
+	for i, key := range keys {
+		if !s.hot.has(key) {
+			if cold >= 0 {
+				return nil, false
+			}
+			cold = i
+		}
+	}
+	var err error
+	if cold >= 0 {
+		values[cold], err = get(s.db, keys[cold])
+	}
+	for i := 0; i < len(keys) && err == nil; i++ {
+		if i != cold {
+			if values[i], ok = s.hotAt(keys[i], clock); !ok {
+				return nil, false
+			}
+		}
+	}
+	return values, err == nil
+}

@@ -65,7 +65,11 @@ func TestHotRowsAgreeWithTheOthers(t *testing.T) {
 				if snap.Close(); err != nil || string(both[0]) != string(both[1]) {
 					return fmt.Errorf("a snapshot has %q, %w", both, err)
 				}
-				for _, value := range [][]byte{latest, both[0]} {
+				now, err := db.GetMany(ctx, [][]byte{[]byte("hot"), []byte("cold")})
+				if err != nil || string(now[0]) != string(now[1]) {
+					return fmt.Errorf("one read has %q, %w", now, err)
+				}
+				for _, value := range [][]byte{latest, both[0], now[0]} {
 					if n, _ := strconv.ParseInt(string(value), 10, 64); value != nil && n < least {
 						return fmt.Errorf("read %q after write %d", value, least)
 					}

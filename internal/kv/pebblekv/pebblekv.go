@@ -164,8 +164,19 @@ func (s *Store) Get(_ context.Context, key []byte) ([]byte, error) {
 }
 
 // GetMany implements kv.Reader.
-func (s *Store) GetMany(ctx context.Context, keys [][]byte) ([][]byte, error) {
-	return kv.GetEach(ctx, s, keys)
+func (s *Store) GetMany(ctx context.Context, keys [][]byte) (values [][]byte, err error) {
+	if err := s.enter(); err != nil {
+		return nil, err
+	}
+	defer s.users.Done()
+	if values, ok := s.amidHot(keys); ok {
+		return values, nil
+	}
+	err = kv.View(ctx, s, func(snap kv.Reader) error {
+		values, err = snap.GetMany(ctx, keys)
+		return err
+	})
+	return values, err
 }
 
 // Scan implements kv.Reader.

@@ -2,12 +2,14 @@ package pgkv
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"hash/crc32"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
@@ -20,7 +22,10 @@ const (
 	// unlike Pebble's takes time for each row.
 	clearPatience = 12
 	deadlock      = "40P01"
+	lockTimeout   = "55P03"
 )
+
+var errLocked = errors.New("pgkv: a lock was not to be had in time")
 
 // lockOf returns the advisory lock that stands for a key: one of 256 for each
 // first byte, so that a batch needs few however large it is, and rows of one
@@ -76,16 +81,30 @@ type columns [2][][]byte
 func (c *columns) add(a, b []byte) { c[0], c[1] = append(c[0], a), append(c[1], b) }
 
 // Apply implements kv.Store. It is one round trip, so a server that dies or
-// stalls never holds a lock.
+// stalls never holds a lock. Small batches that come together share that, and one commit.
 //
 // No batch is lazy. The database can restart while this server goes on, so a lost
 // batch could be followed by one that relies on it. An empty batch is still needed as
 // a barrier: a transaction whose wait for a standby was cut short is visible, though
 // only the primary has it.
 func (s *Store) Apply(ctx context.Context, b *kv.Batch) error {
-	arguments := s.arguments(b)
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	if isSmall(b) {
+		outcome, err := s.applies.ask(context.WithoutCancel(ctx), b) // its caller must learn whether it was applied
+		if !errors.Is(outcome, errAlone) {
+			return cmp.Or(outcome, err)
+		}
+	}
+	return s.apply(ctx, b, 0)
+}
+
+// apply returns errLocked once it has waited for a lock for haste, unless that is zero.
+func (s *Store) apply(ctx context.Context, b *kv.Batch, haste time.Duration) error {
+	arguments := append(s.arguments(b), fmt.Sprint(haste.Milliseconds()))
 	for attempt := 0; ; attempt++ {
-		applied, err := s.apply(ctx, arguments, b.Clears != nil)
+		applied, err := s.call(ctx, arguments, b.Clears != nil)
 		var refusal *pgconn.PgError
 		switch refused := errors.As(err, &refusal) && refusal.SeverityUnlocalized == "ERROR"; {
 		case err == nil && applied:
@@ -94,6 +113,8 @@ func (s *Store) Apply(ctx context.Context, b *kv.Batch) error {
 			return kv.ErrConflict
 		case errors.As(err, new(notSent)):
 			return errors.Unwrap(err)
+		case haste > 0 && refused && refusal.Code == lockTimeout:
+			return errLocked
 		case attempt < 3 && (refused && refusal.Code == deadlock || pgconn.SafeToRetry(err)): // a cleared range takes no locks
 		case refused, pgconn.SafeToRetry(err), len(b.Writes)+len(b.Clears) == 0:
 			return s.explain(err)
@@ -107,7 +128,7 @@ type notSent struct{ error }
 
 func (e notSent) Unwrap() error { return e.error }
 
-func (s *Store) apply(ctx context.Context, arguments []any, clears bool) (applied bool, _ error) {
+func (s *Store) call(ctx context.Context, arguments []any, clears bool) (applied bool, _ error) {
 	conn, err := s.acquire(ctx, s.statements)
 	if err != nil {
 		return false, notSent{err}
@@ -119,7 +140,7 @@ func (s *Store) apply(ctx context.Context, arguments []any, clears bool) (applie
 		limit *= clearPatience
 		exchange.Queue("SELECT set_config('statement_timeout', $1, true)", fmt.Sprint(limit.Milliseconds()))
 	}
-	exchange.Queue("SELECT varve_apply($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)", arguments...).
+	exchange.Queue("SELECT varve_apply($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12) FROM set_config('lock_timeout', $13, true)", arguments...).
 		QueryRow(func(row pgx.Row) error { return row.Scan(&applied) })
 	// Close returns once the transaction has been committed.
 	err = s.run(ctx, conn, limit, func(ctx context.Context) error { return conn.SendBatch(ctx, &exchange).Close() })

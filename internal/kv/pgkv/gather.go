@@ -11,7 +11,7 @@ const maxGathered = 64
 // gatherer lets callers who come while the database is being asked share the next exchange. An exchange costs both ends
 // far more than a row does. Each starts after all its callers have come, so nobody gets an answer from before their call.
 type gatherer[Q, A any] struct {
-	// exchange answers each question, or fails for all. It must end by itself.
+	// exchange answers each question. Its error is for all who get no answer, also those who wait. It must end by itself.
 	exchange func([]Q) ([]A, error)
 	// abandoned, if set, is given an answer whose caller has gone.
 	abandoned func(A)
@@ -78,8 +78,10 @@ func (g *gatherer[Q, A]) serve() {
 			g.mu.Unlock()
 		}
 		for i, q := range some {
-			if q.err = err; err == nil {
+			if i < len(answers) {
 				q.answer = answers[i]
+			} else {
+				q.err = err
 			}
 			close(q.done)
 		}

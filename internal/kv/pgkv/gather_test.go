@@ -14,7 +14,10 @@ func TestCallersShareOnlyAnExchangeThatBeginsAfterThem(t *testing.T) {
 		exchanges, outcomes, answers, abandoned := make(chan []int), make(chan error), make(chan any, 9), make(chan int)
 		g := gatherer[int, int]{lanes: 1, abandoned: func(n int) { abandoned <- n }, exchange: func(asked []int) ([]int, error) {
 			exchanges <- asked
-			return asked, <-outcomes
+			if err := <-outcomes; err != nil {
+				return nil, err
+			}
+			return asked, nil
 		}}
 		ask := func(ctx context.Context, n int) {
 			go func() {

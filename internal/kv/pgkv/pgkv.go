@@ -25,9 +25,11 @@ import (
 
 const (
 	defaultConnections = 20
-	// readLanes is how many reads of single rows are under way at once. Further ones are gathered.
+	// readLanes is how many reads of a few rows are under way at once. Further ones are gathered.
 	readLanes = 2
 )
+
+var errSilent = fault.New(fault.Unavailable, "the database is not answering; try again")
 
 // Config is how to use a database.
 type Config struct {
@@ -49,7 +51,8 @@ type Store struct {
 	// A snapshot keeps its connection while its owner reads and writes beside it.
 	// With one pool, snapshots could take all connections and wait for ever.
 	statements, snapshots *pgxpool.Pool
-	gets                  gatherer[[]byte, []byte]
+	gets                  gatherer[[][]byte, [][]byte]
+	applies               gatherer[*kv.Batch, error]
 	begins                gatherer[struct{}, kv.Snapshot]
 	started, closed       atomic.Bool
 	logged                rate.Sometimes
@@ -78,6 +81,7 @@ func Open(ctx context.Context, c Config) (_ *Store, err error) {
 	s := &Store{c: c, logged: rate.Sometimes{Interval: time.Second}}
 	s.reader = reader{s.query}
 	s.gets.exchange, s.gets.lanes = s.getEachOnce, readLanes
+	s.applies.exchange, s.applies.lanes = s.applyGroup, writeLanes
 	s.begins.exchange, s.begins.abandoned, s.begins.lanes = s.begin, kv.Snapshot.Close, 1
 	if s.statements, err = pgxpool.NewWithConfig(context.WithoutCancel(ctx), pool.Copy()); err != nil {
 		return nil, err
@@ -196,7 +200,7 @@ func (s *Store) explain(err error) error {
 	s.logged.Do(func() { s.c.Log.Error("a request to the database failed", "error", cause) })
 	switch kind {
 	case fault.Unavailable:
-		return fault.New(kind, "the database is not answering; try again")
+		return errSilent
 	case fault.NoSpace:
 		return fault.New(kind, "the database's disk is full")
 	}

@@ -161,3 +161,22 @@ func TestHoldersOfAllSnapshotsCanStillReadAndWrite(t *testing.T) {
 	_, err := s.Snapshot(t.Context())
 	check.Kind(t, err, fault.Unavailable, "no connection")
 }
+
+func TestALockHoldsUpOnlyTheBatchesThatNeedIt(t *testing.T) {
+	t.Parallel()
+	url := pgtest.Start(t).NewDatabase()
+	s, other := open(t, url, time.Minute), check.Value(pgx.Connect(t.Context(), url))(t)
+	check.Value(other.Exec(t.Context(), "SELECT pg_advisory_lock('varve_rows'::regclass::oid::int, $1)", lockOf([]byte("locked"))))(t)
+	var waiting sync.WaitGroup
+	for i := range 2 * writeLanes {
+		waiting.Go(func() { check.OK(t, put(t, s, "locked", "at last")) })
+		for n := 0; n <= i; time.Sleep(time.Millisecond) {
+			check.OK(t, other.QueryRow(t.Context(), "SELECT count(*) FROM pg_locks WHERE NOT granted").Scan(&n))
+		}
+	}
+	check.OK(t, put(t, s, "free", "at once"))
+	check.Equal(t, get(t, s, "locked"), "")
+	check.OK(t, other.Close(t.Context()))
+	waiting.Wait()
+	check.Equal(t, get(t, s, "locked"), "at last")
+}

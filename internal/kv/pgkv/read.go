@@ -41,33 +41,66 @@ func collect(ctx context.Context, conn *pgx.Conn, sql string, args []any) ([]kv.
 	})
 }
 
+// fewKeys is the most that a read may ask for and still share a statement with others.
+const fewKeys = 8
+
 // Get implements kv.Reader.
 func (s *Store) Get(ctx context.Context, key []byte) ([]byte, error) {
-	return s.gets.ask(ctx, bytes.Clone(key)) // which may outlast this call
+	return only(s.GetMany(ctx, [][]byte{key}))
 }
 
-// getEachOnce is GetMany for the keys of several callers, many of which are the same.
-func (r reader) getEachOnce(keys [][]byte) ([][]byte, error) {
-	var distinct [][]byte
-	places := make([]int, len(keys))
-	for i, key := range keys {
-		if places[i] = slices.IndexFunc(distinct, func(other []byte) bool { return bytes.Equal(key, other) }); places[i] < 0 {
-			places[i], distinct = len(distinct), append(distinct, key)
-		}
-	}
-	found, err := r.GetMany(context.Background(), distinct)
+func only(values [][]byte, err error) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	values := make([][]byte, len(keys))
-	for i, place := range places {
-		values[i] = bytes.Clone(found[place])
-	}
-	return values, nil
+	return values[0], nil
 }
 
 // GetMany implements kv.Reader.
-func (r reader) GetMany(ctx context.Context, keys [][]byte) ([][]byte, error) {
+func (s *Store) GetMany(ctx context.Context, keys [][]byte) ([][]byte, error) {
+	return s.getGathered(ctx, &s.gets, keys)
+}
+
+func (r reader) getGathered(ctx context.Context, g *gatherer[[][]byte, [][]byte], keys [][]byte) ([][]byte, error) {
+	if len(keys) == 0 || len(keys) > fewKeys {
+		return r.get(ctx, keys)
+	}
+	return g.ask(ctx, cloneAll(keys)) // which may outlast this call
+}
+
+func cloneAll(all [][]byte) [][]byte {
+	clones := make([][]byte, len(all))
+	for i, one := range all {
+		clones[i] = bytes.Clone(one)
+	}
+	return clones
+}
+
+// getEachOnce reads for several callers, many of whose keys are the same.
+func (r reader) getEachOnce(asked [][][]byte) ([][][]byte, error) {
+	var distinct [][]byte
+	places := map[string]int{}
+	for _, key := range slices.Concat(asked...) {
+		if _, found := places[string(key)]; !found {
+			places[string(key)], distinct = len(distinct), append(distinct, key)
+		}
+	}
+	found, err := r.get(context.Background(), distinct)
+	if err != nil {
+		return nil, err
+	}
+	answers := make([][][]byte, len(asked))
+	for i, keys := range asked {
+		answers[i] = make([][]byte, len(keys))
+		for j, key := range keys {
+			answers[i][j] = bytes.Clone(found[places[string(key)]])
+		}
+	}
+	return answers, nil
+}
+
+// get is one statement, and so of one moment.
+func (r reader) get(ctx context.Context, keys [][]byte) ([][]byte, error) {
 	if len(keys) == 0 {
 		return nil, nil
 	}

@@ -21,7 +21,7 @@ type transaction struct {
 	reader
 	s       *Store
 	holders atomic.Int64
-	gets    gatherer[[]byte, []byte]
+	gets    gatherer[[][]byte, [][]byte]
 
 	mu   sync.Mutex
 	conn *pgxpool.Conn // nil once it has ended
@@ -78,36 +78,46 @@ func (t *transaction) query(ctx context.Context, sql string, args ...any) (rows 
 	return rows, nil
 }
 
-func (t *transaction) getAll(keys [][]byte) ([][]byte, error) {
-	values, err := t.getEachOnce(keys)
+func (t *transaction) getAll(asked [][][]byte) ([][][]byte, error) {
+	answers, err := t.getEachOnce(asked)
 	t.rowsMu.Lock()
 	defer t.rowsMu.Unlock()
-	for i := 0; i < len(values) && len(t.rows) < maxRemembered; i++ {
-		if len(values[i]) <= maxRememberedSize {
-			t.rows[string(keys[i])] = bytes.Clone(values[i])
+	for i, values := range answers {
+		for j, value := range values {
+			if len(t.rows) < maxRemembered && len(value) <= maxRememberedSize {
+				t.rows[string(asked[i][j])] = bytes.Clone(value)
+			}
 		}
 	}
-	return values, err
+	return answers, err
+}
+
+// remembered returns the rows, if it has all of them.
+func (t *transaction) remembered(keys [][]byte) (values [][]byte, ok bool) {
+	t.rowsMu.Lock()
+	defer t.rowsMu.Unlock()
+	for _, key := range keys {
+		value, ok := t.rows[string(key)]
+		if !ok {
+			return nil, false
+		}
+		values = append(values, bytes.Clone(value))
+	}
+	return values, true
 }
 
 func (s *snapshot) Get(ctx context.Context, key []byte) ([]byte, error) {
-	if s.closed.Load() {
-		return nil, kv.ErrClosed
-	}
-	s.t.rowsMu.Lock()
-	value, known := s.t.rows[string(key)]
-	s.t.rowsMu.Unlock()
-	if known {
-		return bytes.Clone(value), nil
-	}
-	return s.t.gets.ask(ctx, bytes.Clone(key))
+	return only(s.GetMany(ctx, [][]byte{key}))
 }
 
 func (s *snapshot) GetMany(ctx context.Context, keys [][]byte) ([][]byte, error) {
 	if s.closed.Load() {
 		return nil, kv.ErrClosed
 	}
-	return s.t.GetMany(ctx, keys)
+	if values, ok := s.t.remembered(keys); ok {
+		return values, nil
+	}
+	return s.t.getGathered(ctx, &s.t.gets, keys)
 }
 
 func (s *snapshot) Scan(ctx context.Context, r kv.Range) iter.Seq2[kv.Pair, error] {
