@@ -99,12 +99,12 @@ func (b *bench) measure(m measurement, servers []*server, round func(s *server, 
 		m.rounds = b.rounds
 	}
 	figures := make([]figure, len(servers))
+	for _, s := range servers {
+		b.settle(s)
+	}
 	defer b.profile(servers[0], m.name)()
 	for n := range m.rounds {
 		for i, s := range servers {
-			if n == 0 {
-				b.settle(s)
-			}
 			before := s.cpu()
 			got, err := round(s, n)
 			if err == nil && len(got.times) == 0 {

@@ -72,7 +72,7 @@ func Unchecked(key []byte) bool { return Table(key[0]) == Outbox || Table(key[0]
 
 // Hot returns the tables whose rows are few and small, and are read by nearly every request.
 func Hot() []byte {
-	return []byte{byte(Access), byte(Repos), byte(Branches), byte(Stages), byte(Tags), byte(Stores), byte(Packs), byte(Counters)}
+	return []byte{byte(Access), byte(Repos), byte(Branches), byte(Stages), byte(Tags), byte(Stores), byte(Packs), byte(Counters), byte(Erasures)}
 }
 
 // AllJournaled is the range of the journaled tables.

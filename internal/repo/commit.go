@@ -134,6 +134,11 @@ func (r *Repo) commit(ctx context.Context, id digest.ID) (*Commit, error) {
 		}
 		return nil, fault.New(fault.Damaged, "commit %s is missing from the database", id)
 	}
+	return r.remember(id, row)
+}
+
+// remember caches the commit in a row that is stored.
+func (r *Repo) remember(id digest.ID, row []byte) (*Commit, error) {
 	c, err := decodeCommit(id, row)
 	if err == nil {
 		r.c.commits.Add(commitKey{r.id, id}, c, 400+len(row)+64*len(c.Metadata))

@@ -138,7 +138,12 @@ func (r *Repo) foldSealed(ctx context.Context, branch string) error {
 		if err != nil {
 			return err
 		}
-		tx.Batch.Clears = append(tx.Batch.Clears, r.stagedRange(s.sealed, tree.Range{}))
+		// On Pebble a cleared range slows every read until it is compacted, so an empty one is left alone.
+		if row, err := first(rows); err != nil {
+			return err
+		} else if row != nil {
+			tx.Batch.Clears = append(tx.Batch.Clears, r.stagedRange(s.sealed, tree.Range{}))
+		}
 		s.sealed = digest.Token{}
 		s.setWorkingTree(work)
 		r.putStage(tx, branch, s.stage)

@@ -266,12 +266,14 @@ func (l *landing) apply(ctx context.Context) error {
 	if err == nil {
 		err = tx.Commit(ctx)
 	}
-	switch {
-	case err != nil:
-	case l.settled:
+	if err != nil {
+		return err
+	}
+	_, _ = r.remember(l.head.ID, l.head.row()) // for the next to land here
+	if l.settled {
 		r.addLitter(l.branch, foldWhenQuiet) // which closes its generation
-	case len(l.gone) > 0:
+	} else if len(l.gone) > 0 {
 		r.addLitter(l.branch, takenLitter*len(l.gone))
 	}
-	return err
+	return nil
 }

@@ -46,61 +46,76 @@ func (e *edition) takeContents(s *step) error {
 		s.put(s.key(erasureRow), last)
 	}
 	room, x := int64(stepReading), reading{s, e, map[string][]dated{}}
-	for room > 0 && s.done < s.last && s.size < stepBytes {
+	var arrivals []*arrival
+	var files []*file
+	for room > 0 && s.done < s.last {
 		c, changes, err := e.advance(s, room, func(c repo.Change) int64 {
 			weight := fileReading + cmp.Or(c.Right, &repo.Entry{}).Size
 			room -= weight
 			return weight
 		})
+		a := &arrival{commit: c, changes: changes}
 		if err == nil {
-			err = x.take(&c, changes)
+			err = x.sort(a)
 		}
 		if err != nil {
 			return err
 		}
-		room -= fileReading / 16
+		arrivals, files, room = append(arrivals, a), append(files, a.files...), room-fileReading/16
 	}
-	return nil
+	err := x.summarize(files) // all at once, as a worker's job costs more than a small file
+	for i := 0; i < len(arrivals) && err == nil; i++ {
+		err = x.take(arrivals[i])
+	}
+	return err
 }
 
-func (x reading) view(c commit) *table.View {
-	return x.e.tables.NewView(x.r, repo.Snapshot{Tree: x.tree(c)})
+// arrival is what a step takes of one commit.
+type arrival struct {
+	commit
+	changes []change
+	view    *table.View
+	files   []*file
+	emptied []string // tables that may have lost a file
 }
 
-func (x reading) take(c *commit, changes []change) error {
-	var files []*file
-	var emptied []string
-	now, seen := x.view(*c), map[string]bool{}
-	for _, change := range changes {
+// sort works out an arrival's files and tables from its changes.
+func (x reading) sort(a *arrival) error {
+	a.view = x.e.tables.NewView(x.r, repo.Snapshot{Tree: x.tree(a.commit)})
+	seen := map[string]bool{}
+	for _, change := range a.changes {
 		switch {
 		case strings.HasPrefix(change.Path, ownFolder):
 		case change.Right == nil:
-			emptied = appendHolders(emptied, change.Path)
+			a.emptied = appendHolders(a.emptied, change.Path)
 		case change.Left == nil || identity(change.Left) != identity(change.Right):
-			s, err := now.Subject(x.ctx, repo.Object{Path: change.Path, Entry: change.Right})
+			s, err := a.view.Subject(x.ctx, repo.Object{Path: change.Path, Entry: change.Right})
 			if err != nil && !x.givesUp(err, false) {
 				return err
 			}
 			f := x.e.fileOf(x.r, s, !seen[s.Table])
 			f.isMerged, seen[s.Table] = change.isMerged, seen[s.Table] || f.isParsed
-			if files = append(files, f); change.Left != nil && s.Table != change.Path {
-				emptied = append(emptied, change.Path) // which may have been a table by itself
+			if a.files = append(a.files, f); change.Left != nil && s.Table != change.Path {
+				a.emptied = append(a.emptied, change.Path) // which may have been a table by itself
 			}
 		}
 	}
-	if err := x.summarize(files); err != nil {
-		return err
-	}
-	for _, f := range files {
+	return nil
+}
+
+// take adds an arrival whose files have their sketches.
+func (x reading) take(a *arrival) error {
+	c, changes := &a.commit, a.changes
+	for _, f := range a.files {
 		x.addVersion(c, f)
 	}
-	written := x.addColumns(c, files)
-	slices.Sort(emptied)
-	for _, at := range slices.Compact(emptied) {
+	written := x.addColumns(c, a.files)
+	slices.Sort(a.emptied)
+	for _, at := range slices.Compact(a.emptied) {
 		if _, wasTable := x.lastColumns(at); written[at] || !wasTable {
 			continue
 		}
-		remains, err := x.hasTable(now, at)
+		remains, err := x.hasTable(a.view, at)
 		if remains {
 			err = x.restoreColumns(c, at, x.isMergedAway(changes, at))
 		}

@@ -8,7 +8,10 @@ import (
 )
 
 // tuneRuntime suits Go's to a server, where its environment does not say otherwise.
-func tuneRuntime() {
+func tuneRuntime(isProfiled bool) {
+	if !isProfiled {
+		runtime.MemProfileRate = 0 // nobody could ask for those samples
+	}
 	// A goroutine that comes back from the disk must wait for one of Go's processors, and
 	// hashing holds one for milliseconds. With spare ones, the system lets it go on at once.
 	const leastProcessors = 4

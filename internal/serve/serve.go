@@ -126,7 +126,7 @@ func serve(cmd *cobra.Command, c server.Config) error {
 	if path, err := config.Path(); err == nil { // it may hold the administrator's keys
 		c.Private = []string{path}
 	}
-	tuneRuntime()
+	tuneRuntime(c.ProfileListen != "")
 	s, err := server.Start(ctx, c)
 	if err != nil {
 		return err

@@ -70,6 +70,7 @@ type Server struct {
 	stopping atomic.Bool
 
 	tls           *tls.Config
+	profiles      net.Listener
 	mysqlListener net.Listener
 	mysql         *mysql.Server
 }
@@ -112,10 +113,10 @@ func Start(ctx context.Context, c Config) (*Server, error) {
 	}
 	// The port comes before the administrator, whose random keys are shown only
 	// by the start that creates them.
-	if err = s.listen(ctx); err != nil {
-		return nil, errors.Join(err, s.lake.Close())
+	if err = s.listen(ctx); err == nil {
+		parts.Users, err = s.users(ctx)
 	}
-	if parts.Users, err = s.users(ctx); err != nil {
+	if err != nil {
 		return nil, errors.Join(err, s.closePorts(), s.lake.Close())
 	}
 	s.audit = audit.NewLog(s.lake.DB, c.Log)
@@ -155,11 +156,11 @@ func (s *Server) listen(ctx context.Context) (err error) {
 	}
 	if s.c.MySQLListen != "" {
 		if s.mysqlListener, err = new(net.ListenConfig).Listen(ctx, "tcp", s.c.MySQLListen); err != nil {
-			return errors.Join(fmt.Errorf("%w; choose another address with --mysql-listen", err), s.listener.Close())
+			return fmt.Errorf("%w; choose another address with --mysql-listen", err)
 		}
 		s.MySQL = localAddress(s.mysqlListener)
 	}
-	return nil
+	return s.listenForProfiles(ctx)
 }
 
 // localAddress is where a client on this machine reaches a listener.
@@ -171,11 +172,13 @@ func localAddress(l net.Listener) string {
 	return addr.String()
 }
 
-func (s *Server) closePorts() error {
-	if s.mysqlListener != nil {
-		return errors.Join(s.listener.Close(), s.mysqlListener.Close())
+func (s *Server) closePorts() (err error) {
+	for _, l := range []net.Listener{s.listener, s.mysqlListener, s.profiles} {
+		if l != nil {
+			err = errors.Join(err, l.Close())
+		}
 	}
-	return s.listener.Close()
+	return err
 }
 
 // Serve answers requests until ctx ends. It then lets those under way finish,
@@ -189,12 +192,8 @@ func (s *Server) Serve(ctx context.Context) error {
 	if s.mysql != nil {
 		background.Go(s.mysql.Serve)
 	}
-	if s.c.ProfileListen != "" {
-		background.Go(func() {
-			if err := s.serveProfiles(ctx); err != nil {
-				s.c.Log.Error("cannot serve profiles on --profile-listen", "error", err)
-			}
-		})
+	if s.profiles != nil {
+		background.Go(func() { s.serveProfiles(ctx) })
 	}
 	failed := make(chan error, 1)
 	go func() { failed <- s.http.Serve(s.listener) }()

@@ -184,3 +184,11 @@ func TestAFullServerSaysToTryAgainAndStrangersTakeNoSeat(t *testing.T) {
 	check.Equal(t, upload(), 201)
 	expect(t, 404, "GET", s.URL+"/api/v1/repositories/lake/refs/main/objects?path=shed", "")
 }
+
+func TestProfilesAreServedOnlyOnLoopback(t *testing.T) {
+	c := server.Config{Data: t.TempDir(), Listen: "127.0.0.1:0", Log: slog.New(slog.DiscardHandler)}
+	for _, c.ProfileListen = range []string{":0", "no port"} {
+		_, err := server.Start(t.Context(), c)
+		check.Equal(t, err != nil && strings.Contains(err.Error(), "--profile-listen"), true)
+	}
+}

@@ -72,6 +72,18 @@ func (s Store) Read(ctx context.Context, w io.Writer, c Content, offset, length 
 	if offset < 0 || length < 0 || length > c.Size-offset {
 		return fmt.Errorf("store: %d bytes at %d are outside a content of %d", length, offset, c.Size)
 	}
+	if length == 0 || c.Size > maxKept {
+		return s.readStored(ctx, w, c, offset, length)
+	}
+	data, err := s.readKept(ctx, c)
+	if err == nil {
+		_, err = w.Write(data[offset:][:length])
+	}
+	return err
+}
+
+// readStored is Read from the database and the bucket. It goes on after what only seemed to be damage.
+func (s Store) readStored(ctx context.Context, w io.Writer, c Content, offset, length int64) error {
 	out := &counted{Writer: w}
 	for failures, first := 1, true; ; failures, first = failures+1, false {
 		before := out.n

@@ -33,6 +33,7 @@ type Stores struct {
 	homes    Homes
 	footers  *lru.Cache[footerKey, *pack.Index]
 	packRows *lru.Cache[digest.Token, packRow] // as they last were
+	kept     *lru.Cache[keptKey, kept]
 	repinned *lru.Cache[string, verdict]
 	// These say when a site or namespace last failed the shipper, and a reader of nodes.
 	shunned, stalled *lru.Cache[string, time.Time]
@@ -45,8 +46,8 @@ func New(db kv.Store, homes Homes, log *slog.Logger) *Stores {
 	return &Stores{
 		db: db, homes: homes, log: log, transfers: &budget{size: cmp.Or(homes.TransferMemory, DefaultTransferMemory)},
 		footers: lru.New[footerKey, *pack.Index](footerCacheSize), repinned: lru.New[string, verdict](repinnedCacheSize),
-		packRows: lru.New[digest.Token, packRow](rememberedPacks),
-		shunned:  lru.New[string, time.Time](1024), stalled: lru.New[string, time.Time](1024),
+		kept: lru.New[keptKey, kept](keptCacheSize), packRows: lru.New[digest.Token, packRow](rememberedPacks),
+		shunned: lru.New[string, time.Time](1024), stalled: lru.New[string, time.Time](1024),
 	}
 }
 

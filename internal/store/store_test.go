@@ -2,6 +2,7 @@ package store
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/md5"
 	"errors"
@@ -271,6 +272,7 @@ func TestAWrongRowIsAnError(t *testing.T) {
 		swap.Put(f.key(keyspace.Nodes, a.ID[:]), row)
 		check.OK(t, f.db.Apply(ctx, &swap))
 		var out bytes.Buffer
+		f.kept.Clear()
 		check.Kind(t, f.Read(ctx, &out, a, 0, a.Size), fault.Damaged, a.ID.String())
 		check.Equal(t, out.Len(), 0)
 		_, err := f.Node(ctx, a.ID)
@@ -379,4 +381,24 @@ func TestCollectionSparesWhatWritersRelyOn(t *testing.T) {
 	f.holds(dead, data) // condemned is still readable, but is never matched
 	f.write(data, dead)
 	check.Equal(t, f.packOf(dead) != old, true)
+}
+
+func TestASmallContentIsReadOnceButNotAfterItsRemoval(t *testing.T) {
+	f, data := setup(t), check.Noise(1, 1000)
+	d, c := f.draft(data, Content{})
+	check.OK(t, cmp.Or(d.packInline(ctx), d.closePack(), f.publish(d)))
+	read := func() error {
+		var out bytes.Buffer
+		err := f.Read(ctx, &out, c, 10, 100)
+		check.Equal(t, bytes.Equal(out.Bytes(), data[10:110]), err == nil)
+		return err
+	}
+	check.OK(t, read())
+	first := f.reads.Load()
+	check.OK(t, read())
+	check.Equal(t, []bool{first > 0, f.reads.Load() == first}, []bool{true, true})
+
+	check.OK(t, f.db.Apply(ctx, &kv.Batch{Writes: []kv.Pair{{Key: f.key(keyspace.Manifests, c.ID[:])}}}))
+	check.OK(t, New(f.db, f.homes, quiet).Open(f.id, "").Bury(ctx, c.ID, Epitaph{Reason: "another server"}))
+	check.Kind(t, read(), fault.Gone, "another server")
 }

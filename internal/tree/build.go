@@ -106,7 +106,11 @@ func anyOpen(levels []openNode) bool {
 // append puts an item in the open node of its level.
 func (b *builder) append(it item) error {
 	for len(b.levels) <= it.height {
-		b.levels = append(b.levels, openNode{})
+		room := minNode + 2*splitSpan // which most nodes fit in
+		if len(b.levels) > 0 {
+			room /= innerShare
+		}
+		b.levels = append(b.levels, openNode{data: make(codec.Writer, 0, room)})
 	}
 	n := &b.levels[it.height]
 	if n.items == 0 {
