@@ -70,14 +70,19 @@ func (t *Txn) Prefetch(ctx context.Context, keys ...[]byte) error {
 		} else if err != nil {
 			return err
 		}
-		if t.ahead == nil {
-			t.ahead = make(map[string][]byte, len(unread))
-		}
 		for i, key := range some {
-			t.ahead[string(key)] = values[i]
+			t.Assume(key, values[i])
 		}
 	}
 	return nil
+}
+
+// Assume is Prefetch for a row that the caller has read earlier. If Get takes it and it has changed, Commit conflicts.
+func (t *Txn) Assume(key, value []byte) {
+	if t.ahead == nil {
+		t.ahead = map[string][]byte{}
+	}
+	t.ahead[string(key)] = value
 }
 
 // WasAbsent reports whether Prefetch has found no row under key. The transaction does not depend on that.

@@ -22,13 +22,14 @@ func (s *Stores) Spill(ctx context.Context, db kv.Store, rows iter.Seq2[kv.Pair,
 	through := *s
 	through.db = db
 	var d *Draft
-	var group []byte // the table and store of d's rows: nodes and contents get separate packs
+	var seen []kv.Pair // d's rows, as they were given
+	var group []byte   // the table and store of d's rows: nodes and contents get separate packs
 	finish := func() error {
 		if d == nil {
 			return nil
 		}
-		defer func() { d.Close(ctx); d = nil }()
-		done, err := d.spillOrShun(ctx)
+		defer func() { d.Close(ctx); d, seen = nil, nil }()
+		done, err := d.spillOrShun(ctx, seen)
 		moved = append(moved, done...)
 		return err
 	}
@@ -53,7 +54,7 @@ func (s *Stores) Spill(ctx context.Context, db kv.Store, rows iter.Seq2[kv.Pair,
 			d, group = found.NewDraft(), table.Key(store[:])
 		}
 		pending := pendingRow{table, id, location{inline: row.Value[1:]}}
-		d.rows, d.size = append(d.rows, pending), d.size+pending.footprint()
+		d.rows, d.size, seen = append(d.rows, pending), d.size+pending.footprint(), append(seen, row)
 	}
 	err = finish()
 	return moved, err
@@ -68,10 +69,10 @@ const (
 
 // spillOrShun is spill, but a namespace that fails does not stop the journal: its rows
 // keep their bytes, in the database and in the journal.
-func (d *Draft) spillOrShun(ctx context.Context) ([]kv.Pair, error) {
+func (d *Draft) spillOrShun(ctx context.Context, seen []kv.Pair) ([]kv.Pair, error) {
 	s := d.s
 	if s.namespace == "" {
-		return d.spill(ctx)
+		return d.spill(ctx, seen)
 	}
 	for _, place := range []string{s.namespace, s.home.site} {
 		if since, _ := s.shunned.Get(place); time.Since(since) < shunFor {
@@ -80,7 +81,7 @@ func (d *Draft) spillOrShun(ctx context.Context) ([]kv.Pair, error) {
 	}
 	hasty, cancel := context.WithTimeout(ctx, spillPatience)
 	defer cancel()
-	moved, err := d.spill(hasty)
+	moved, err := d.spill(hasty, seen)
 	if err == nil || ctx.Err() != nil {
 		return moved, err
 	}
@@ -100,7 +101,7 @@ func (d *Draft) spillOrShun(ctx context.Context) ([]kv.Pair, error) {
 
 // spill packs the pending rows, which are in the database already, and points
 // those at the packs that nobody has replaced or removed meanwhile.
-func (d *Draft) spill(ctx context.Context) (moved []kv.Pair, err error) {
+func (d *Draft) spill(ctx context.Context, seen []kv.Pair) (moved []kv.Pair, err error) {
 	if err := d.packInline(ctx); err != nil {
 		return nil, err
 	}
@@ -112,7 +113,10 @@ func (d *Draft) spill(ctx context.Context) (moved []kv.Pair, err error) {
 		packs[id] = true
 	}
 	err = d.s.lazily(ctx, func(tx *kv.Txn) error {
-		moved = nil
+		for _, row := range seen { // only the first time
+			tx.Assume(row.Key, row.Value)
+		}
+		moved, seen = nil, nil
 		keys := make([][]byte, len(d.rows))
 		for i, row := range d.rows {
 			keys[i] = d.s.key(row.table, row.id[:])

@@ -115,11 +115,15 @@ type writer struct {
 	index     int64
 	block     []byte
 	committed bool
+	isBulk    bool
 }
+
+// ExpectBulk implements bucket.BulkWriter. Further blocks are not kept, as a large load would only push out what is in use.
+func (w *writer) ExpectBulk() { w.isBulk, w.block = true, nil }
 
 func (w *writer) Write(p []byte) (int, error) {
 	n, err := w.Writer.Write(p)
-	for rest := p[:n]; len(rest) > 0 && w.index < maxBlocks; {
+	for rest := p[:n]; len(rest) > 0 && w.index < maxBlocks && !w.isBulk; {
 		take := min(len(rest), blockSize-len(w.block))
 		if w.block, rest = append(w.block, rest[:take]...), rest[take:]; len(w.block) == blockSize {
 			w.c.keep(w.object.block(w.index), w.block)

@@ -70,13 +70,14 @@ const MaxLifetime = 7 * 24 * time.Hour
 type remote struct {
 	service Service
 	try     Retrier
+	memory  memory
 }
 
 // New returns the bucket that p names and s reaches. It goes on trying for
 // patience, which is bucket.Patience except in tests.
 func New(s Service, p bucket.Place, patience time.Duration) bucket.Bucket {
 	p.Key = ""
-	return &remote{s, Retrier{service: s, root: p.String(), patience: patience}}
+	return &remote{s, Retrier{service: s, root: p.String(), patience: patience}, newMemory()}
 }
 
 // checkKey refuses the keys that would address the bucket itself, or another object.

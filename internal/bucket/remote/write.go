@@ -50,7 +50,7 @@ func (b *remote) Create(ctx context.Context, key string, mode bucket.Mode) (buck
 	}
 	w := &writer{b: b, key: key, mode: mode, sequential: b.service.Traits().Sequential, room: semaphore.NewWeighted(inFlight)}
 	w.ctx, w.fail = context.WithCancelCause(ctx)
-	w.outer = ctx
+	w.outer, w.filling = ctx, &buffer{memory: b.memory}
 	return w, nil
 }
 
@@ -63,8 +63,9 @@ type writer struct {
 	outer, ctx context.Context
 	fail       context.CancelCauseFunc
 
-	next    Part   // being filled
-	upload  Upload // nil before the first part is sent, and once it is done with
+	next    Part    // but for its bytes
+	filling *buffer // which has those
+	upload  Upload  // nil before the first part is sent, and once it is done with
 	room    *semaphore.Weighted
 	sending sync.WaitGroup
 }
@@ -84,23 +85,23 @@ func (w *writer) size() int {
 }
 
 func (w *writer) Write(p []byte) (written int, _ error) {
-	if w.next.Offset+int64(len(w.next.Data))+int64(len(p)) > maxSize {
+	if w.next.Offset+int64(w.filling.size)+int64(len(p)) > maxSize {
 		w.fail(fault.New(fault.TooLarge, "an object in a bucket can have up to 5 TiB"))
 	}
 	for written < len(p) && w.err() == nil {
 		// A full part waits for one more byte, so that the last is known as such.
-		if len(w.next.Data) == w.size() {
+		if w.filling.size == w.size() {
 			w.send()
 			continue
 		}
-		n := min(len(p)-written, w.size()-len(w.next.Data))
-		if need := len(w.next.Data) + n; need > cap(w.next.Data) {
-			if need = max(need, 4*cap(w.next.Data)); need > w.size() || w.next.Index > 0 {
-				need = w.size()
-			}
-			w.next.Data = append(make([]byte, 0, need), w.next.Data...)
+		n := min(len(p)-written, w.size()-w.filling.size)
+		room := max(w.filling.size+n, 4*w.filling.size)
+		if room > w.size() || w.next.Index > 0 {
+			room = w.size()
 		}
-		w.next.Data = append(w.next.Data, p[written:written+n]...)
+		if err := w.filling.add(p[written:written+n], room); err != nil {
+			w.fail(err)
+		}
 		written += n
 	}
 	return written, w.err()
@@ -119,17 +120,22 @@ func (w *writer) send() {
 			return
 		}
 	}
-	part, weight := w.next, int64(min(len(w.next.Data), inFlight))
+	part, full, weight := w.next, w.filling, int64(min(w.filling.size, inFlight))
 	if w.sequential {
 		weight = inFlight
 	}
 	if w.room.Acquire(w.ctx, weight) != nil {
 		return
 	}
-	w.next = Part{Index: part.Index + 1, Offset: part.Offset + int64(len(part.Data))}
+	w.next, w.filling = Part{Index: part.Index + 1, Offset: part.Offset + int64(full.size)}, &buffer{memory: w.b.memory}
 	w.sending.Go(func() {
 		defer w.room.Release(weight)
-		if err := w.b.try.Do(w.ctx, "write", w.key, func(ctx context.Context) error { return w.upload.Send(ctx, part) }); err != nil {
+		defer full.close()
+		var err error
+		if part.Data, err = full.bytes(w.ctx); err == nil {
+			err = w.b.try.Do(w.ctx, "write", w.key, func(ctx context.Context) error { return w.upload.Send(ctx, part) })
+		}
+		if err != nil {
 			w.fail(err)
 		}
 	})
@@ -156,7 +162,11 @@ func (w *writer) commit() error {
 		return err
 	}
 	if w.upload == nil {
-		return w.b.try.Do(w.ctx, "write", w.key, func(ctx context.Context) error { return w.b.service.Put(ctx, w.key, w.next.Data, w.mode) })
+		data, err := w.filling.bytes(w.ctx)
+		if err != nil {
+			return err
+		}
+		return w.b.try.Do(w.ctx, "write", w.key, func(ctx context.Context) error { return w.b.service.Put(ctx, w.key, data, w.mode) })
 	}
 	w.next.Last = true
 	w.send()
@@ -173,7 +183,8 @@ func (w *writer) Abort() {
 	if w.upload != nil {
 		w.b.try.abort(w.ctx, w.key, w.upload, context.Cause(w.ctx))
 	}
-	w.upload, w.next = nil, Part{}
+	w.upload = nil
+	w.filling.close()
 }
 
 func (t Retrier) abort(ctx context.Context, key string, u Upload, cause error) {

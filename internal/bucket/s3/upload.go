@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"sync"
 
+	v4 "github.com/aws/aws-sdk-go-v2/aws/signer/v4"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/aws-sdk-go-v2/service/s3/types"
 	"github.com/aws/smithy-go/encoding/httpbinding"
@@ -23,6 +24,9 @@ func contentMD5(data []byte) *string {
 	sum := md5.Sum(data)
 	return new(base64.StdEncoding.EncodeToString(sum[:]))
 }
+
+// unsigned spares both ends a SHA-256 of the body also without TLS. Its Content-MD5 is signed.
+var unsigned = s3.WithAPIOptions(v4.SwapComputePayloadSHA256ForUnsignedPayloadMiddleware)
 
 func ifNoneMatch(mode bucket.Mode) *string {
 	if mode.IfAbsent {
@@ -47,7 +51,7 @@ func (s *service) Put(ctx context.Context, key string, data []byte, mode bucket.
 	_, err := s.client.PutObject(ctx, &s3.PutObjectInput{
 		Bucket: s.bucket, Key: &key, Body: bytes.NewReader(data), ContentMD5: contentMD5(data),
 		ContentType: optional(mode.ContentType), IfNoneMatch: ifNoneMatch(mode), Metadata: remote.Metadata(mode),
-	}, s.inRegion)
+	}, s.inRegion, unsigned)
 	return s.written(err)
 }
 
@@ -79,7 +83,7 @@ func (u *upload) Send(ctx context.Context, p remote.Part) error {
 	out, err := u.client.UploadPart(ctx, &s3.UploadPartInput{
 		Bucket: u.bucket, Key: u.key, UploadId: u.id, PartNumber: number(p.Index),
 		Body: bytes.NewReader(p.Data), ContentMD5: contentMD5(p.Data),
-	}, u.inRegion)
+	}, u.inRegion, unsigned)
 	if err == nil {
 		u.etags.Store(p.Index, out.ETag)
 	}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgtype"
 
 	"varve.example/varve/internal/kv"
 )
@@ -42,7 +43,7 @@ func (s *Store) arguments(b *kv.Batch) []any {
 	exclusive := map[int32]bool{}
 	var checks, countRanges, clears, puts columns
 	var counts []int
-	var deletes [][]byte
+	var deletes array
 	for _, c := range b.Checks {
 		exclusive[lockOf(c.Key)] = false
 		checks.add(c.Key, c.Value)
@@ -76,7 +77,10 @@ func (s *Store) arguments(b *kv.Batch) []any {
 	return []any{locks, modes, checks[0], checks[1], countRanges[0], countRanges[1], counts, clears[0], clears[1], deletes, puts[0], puts[1]}
 }
 
-type columns [2][][]byte
+type columns [2]array
+
+// array is one that pgx encodes without reflection.
+type array = pgtype.FlatArray[[]byte]
 
 func (c *columns) add(a, b []byte) { c[0], c[1] = append(c[0], a), append(c[1], b) }
 

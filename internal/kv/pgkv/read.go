@@ -105,7 +105,7 @@ func (r reader) get(ctx context.Context, keys [][]byte) ([][]byte, error) {
 		return nil, nil
 	}
 	rows, err := r.query(ctx, `SELECT NULL::bytea, (SELECT value FROM varve_rows r WHERE r.key = wanted.key)
-		FROM unnest($1::bytea[]) WITH ORDINALITY AS wanted (key, n) ORDER BY n`, keys)
+		FROM unnest($1::bytea[]) WITH ORDINALITY AS wanted (key, n) ORDER BY n`, array(keys))
 	values := make([][]byte, len(rows))
 	for i, row := range rows {
 		values[i] = row.Value

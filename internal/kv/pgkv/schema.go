@@ -13,7 +13,9 @@ import (
 var migrations = []string{`
 CREATE TABLE varve_rows (key bytea PRIMARY KEY, value bytea NOT NULL)
 	-- Staging rows and the outbox come and go far faster than the table grows.
-	WITH (fillfactor = 90, autovacuum_vacuum_scale_factor = 0.01, autovacuum_vacuum_threshold = 10000);
+	WITH (fillfactor = 90, autovacuum_vacuum_scale_factor = 0.01, autovacuum_vacuum_threshold = 10000, toast_tuple_target = 8160);
+-- Large values are tree nodes and small files, which stay for a second: compressing or slicing them would be wasted.
+ALTER TABLE varve_rows ALTER value SET STORAGE EXTERNAL;
 
 -- One batch. Each statement of a volatile function sees what has been committed
 -- by the time that it starts, so the checks see all that came before the locks.
@@ -28,13 +30,8 @@ DECLARE
 	space CONSTANT int := 'varve_rows'::regclass::oid::int;
 	barrier CONSTANT bytea := '\x00'::bytea || int4send(pg_backend_pid());
 BEGIN
-	FOR i IN 1 .. coalesce(cardinality(locks), 0) LOOP
-		IF exclusive[i] THEN
-			PERFORM pg_advisory_xact_lock(space, locks[i]);
-		ELSE
-			PERFORM pg_advisory_xact_lock_shared(space, locks[i]);
-		END IF;
-	END LOOP;
+	PERFORM CASE WHEN l.alone THEN pg_advisory_xact_lock(space, l.id) ELSE pg_advisory_xact_lock_shared(space, l.id) END
+	FROM unnest(locks, exclusive) AS l (id, alone); -- in the arrays' order
 	IF EXISTS (
 		SELECT FROM unnest(check_keys, check_values) AS c (key, value)
 		WHERE c.value IS DISTINCT FROM (SELECT r.value FROM varve_rows r WHERE r.key = c.key)
