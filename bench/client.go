@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"crypto/sha256"
+	"encoding/binary"
 	"encoding/hex"
 	"encoding/json"
 	"fmt"
@@ -19,7 +20,7 @@ import (
 )
 
 // maxSigned is the largest body whose hash is signed. A larger one would measure the client's hashing.
-const maxSigned = 1 << 20
+const maxSigned, unsigned = 1 << 20, "UNSIGNED-PAYLOAD"
 
 // client is Go's own, with the signer of Amazon's SDK. It never tries again, so no failure is hidden.
 type client struct {
@@ -69,16 +70,20 @@ func (c *client) do(r *http.Request, read func(io.Reader) error) error {
 }
 
 func (c *client) s3(method, target string, body []byte, read func(io.Reader) error) error {
-	r, err := http.NewRequestWithContext(c.ctx, method, c.url+"/"+target, bytes.NewReader(body))
-	if err != nil {
-		return err
-	}
-	r.URL.RawPath = strings.ReplaceAll(r.URL.Path, "=", "%3D") // the only character here that S3 escapes
-	hash := "UNSIGNED-PAYLOAD"
+	hash := unsigned
 	if len(body) <= maxSigned {
 		sum := sha256.Sum256(body)
 		hash = hex.EncodeToString(sum[:])
 	}
+	return c.send(method, target, bytes.NewReader(body), len(body), hash, read)
+}
+
+func (c *client) send(method, target string, body io.Reader, size int, hash string, read func(io.Reader) error) error {
+	r, err := http.NewRequestWithContext(c.ctx, method, c.url+"/"+target, body)
+	if err != nil {
+		return err
+	}
+	r.ContentLength, r.URL.RawPath = int64(size), strings.ReplaceAll(r.URL.Path, "=", "%3D") // the only character here that S3 escapes
 	r.Header.Set("X-Amz-Content-Sha256", hash)
 	if err := c.signer.SignHTTP(c.ctx, c.keys, r, hash, "s3", "us-east-1", time.Now()); err != nil {
 		return err
@@ -89,6 +94,29 @@ func (c *client) s3(method, target string, body []byte, read func(io.Reader) err
 // put takes a bucket and a key, with a slash between them.
 func (c *client) put(target string, body []byte) error {
 	return c.s3(http.MethodPut, target, body, nil)
+}
+
+// putVariant writes bytes like some others, of which no stretch of 4 KiB is in another variant. It makes no copy of them.
+func (c *client) putVariant(target string, like []byte, variant int) error {
+	return c.send(http.MethodPut, target, &stamped{like, binary.AppendUvarint(nil, uint64(variant)), 0}, len(like), unsigned, nil)
+}
+
+// stamped reads data with a stamp at the start of each 4 KiB.
+type stamped struct {
+	data, stamp []byte
+	at          int
+}
+
+func (s *stamped) Read(p []byte) (int, error) {
+	const every = 4 << 10
+	n := copy(p, s.data[s.at:])
+	for start := -(s.at % every); start < n; start += every {
+		copy(p[max(start, 0):n], s.stamp[min(max(-start, 0), len(s.stamp)):])
+	}
+	if s.at += n; s.at == len(s.data) {
+		return n, io.EOF
+	}
+	return n, nil
 }
 
 var buffers = sync.Pool{New: func() any { return new([256 << 10]byte) }}

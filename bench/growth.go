@@ -181,7 +181,7 @@ func (x stores) overload() error {
 			if client%2 == 0 {
 				err = s.get(x.at(s, "heavy"), data)
 			} else {
-				err = s.put(x.at(s, fmt.Sprint("heavy-", i)), data)
+				err = s.putVariant(x.at(s, fmt.Sprint("heavy-", i)), data, i)
 			}
 			if r, is := errors.AsType[*refusal](err); is && r.status == http.StatusServiceUnavailable {
 				shed.Add(1)

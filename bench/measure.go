@@ -113,6 +113,7 @@ func (b *bench) measure(m measurement, servers []*server, round func(s *server, 
 			if err != nil {
 				return fmt.Errorf("%s, on %s: %w", m.name, s.name, err)
 			}
+			log.Printf("round %d on %s: %d in %s", n+1, s.name, len(got.times), got.took.Round(time.Millisecond))
 			if len(servers) > 1 || n == m.rounds-1 {
 				b.settle(s)
 			}

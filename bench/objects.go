@@ -44,13 +44,12 @@ func objectSuite(b *bench) error {
 	return b.withStores(func(x stores) error {
 		kept := b.scaled(20_000)
 		defer b.memory("Peak memory", target{}, x.real()...)
+		reads := target{value: 3.5, of: minioName, cpu: 100 * time.Microsecond}
 		return sequence(
 			func() error { return x.smallWrites("PUT 1 KiB", usualClients, target{value: 6, of: minioName}) },
 			func() error { return x.keep(kept) },
-			func() error { return x.firstReads("GET 1 KiB, each for the first time", kept) },
-			func() error {
-				return x.smallReads("GET 1 KiB", usualClients, kept, target{value: 3.5, of: minioName, cpu: 100 * time.Microsecond})
-			},
+			func() error { return x.firstReads("GET 1 KiB, each for the first time", kept, reads) },
+			func() error { return x.smallReads("GET 1 KiB, again", usualClients, kept, reads) },
 			func() error { return x.listings(kept) },
 			x.largeObjects, x.edits)
 	})
@@ -87,9 +86,9 @@ func (x stores) read(s *server, path string, want, zeros []byte) error {
 }
 
 // firstReads gives each round a share of the objects, so that no server has them in a cache of its own.
-func (x stores) firstReads(name string, kept int) error {
+func (x stores) firstReads(name string, kept int, want target) error {
 	share := max(kept/x.rounds, 1)
-	return x.measure(measurement{name: name, unit: perSecond, target: target{of: minioName}}, x.real(), func(s *server, round int) (sample, error) {
+	return x.measure(measurement{name: name, unit: perSecond, target: want}, x.real(), func(s *server, round int) (sample, error) {
 		return spread(share, func(i int) error {
 			i = (round*share + i) * stride % kept
 			return s.get(x.at(s, "kept/"+partitioned(i)), noise(i, smallSize))

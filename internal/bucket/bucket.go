@@ -132,6 +132,14 @@ func ReadAt(ctx context.Context, b Bucket, key string, p []byte, offset int64) e
 	return errors.Join(err, r.Close())
 }
 
+type urgentKey struct{}
+
+// Urgent marks the writes of ctx as those that all others depend on. They wait for no memory that those share.
+func Urgent(ctx context.Context) context.Context { return context.WithValue(ctx, urgentKey{}, true) }
+
+// IsUrgent reports whether ctx is from Urgent.
+func IsUrgent(ctx context.Context) bool { return ctx.Value(urgentKey{}) != nil }
+
 // BulkWriter is a Writer that can be told that much more is to come, which is not about to be read. It may then hold 8 MiB.
 type BulkWriter interface{ ExpectBulk() }
 

@@ -109,7 +109,7 @@ func (j *Journal) ship(ctx context.Context, spiller Spiller, forCheckpoint bool)
 		before := j.backlog
 		j.mu.Unlock()
 		s := &shipment{j: j, forCheckpoint: forCheckpoint}
-		err := s.run(ctx, spiller)
+		err := s.run(bucket.Urgent(ctx), spiller)
 		if errors.Is(err, kv.ErrConflict) { // another server has shipped meanwhile
 			if err = kv.Backoff(ctx, attempt); err == nil {
 				continue

@@ -90,7 +90,7 @@ func (r *Repo) readStage(ctx context.Context, from getter, name string) (stage, 
 }
 
 func (r *Repo) putStage(tx *kv.Txn, name string, s stage) {
-	if s.open.IsZero() {
+	if s.open.IsZero() && s.folded { // no generation means no uncommitted changes
 		s.open = digest.NewToken()
 	}
 	tx.Put(r.key(keyspace.Stages, []byte(name)), s.encode())

@@ -337,3 +337,40 @@ func TestASmallWriteOrALookUpTakesNoSnapshot(t *testing.T) {
 	check.OK(t, f.closeStage(ctx, "main"))
 	f.has("main", "a=1", "b=2")
 }
+
+// slowHook is a gate during whose one review something happens.
+type slowHook struct{ meanwhile func() }
+
+func (h *slowHook) Look(context.Context, Proposal) (Verdict, error) {
+	if h.meanwhile != nil {
+		return ReviewAlone, nil
+	}
+	return Pass, nil
+}
+
+func (h *slowHook) Review(context.Context, Proposal) error {
+	h.meanwhile()
+	h.meanwhile = nil
+	return nil
+}
+
+func (*slowHook) Admit(context.Context, *Txn, Proposal) error { return nil }
+
+func TestWhatIsUndoneDuringAHookStaysSoThoughTheBranchFallsQuiet(t *testing.T) {
+	for _, isReset := range []bool{false, true} {
+		f := setup(t)
+		f.stage("main", "a=1")
+		_, err := f.Through(&slowHook{func() {
+			f.stage("main", "a")
+			if check.OK(t, f.closeStage(ctx, "main")); isReset {
+				check.OK(t, f.Reset(ctx, "main", ""))
+			}
+		}}).Commit(ctx, "main", Note{})
+		if f.has("main"); isReset {
+			check.Is(t, err, ErrNoChanges)
+		} else {
+			check.OK(t, err)
+			f.has("main@", "a=1")
+		}
+	}
+}

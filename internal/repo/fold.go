@@ -1,13 +1,13 @@
 package repo
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
 
 	"varve.example/varve/internal/digest"
 	"varve.example/varve/internal/fault"
-	"varve.example/varve/internal/keyspace"
 	"varve.example/varve/internal/kv"
 	"varve.example/varve/internal/store"
 	"varve.example/varve/internal/tree"
@@ -88,11 +88,11 @@ func (r *Repo) closeStage(ctx context.Context, branch string) error {
 	}
 	defer tx.Close()
 	s, err := r.readStage(ctx, tx, branch)
-	if err != nil || s.folded || len(s.generations()) != 1 {
+	if err = cmp.Or(err, r.exists(ctx, tx)); err != nil || s.folded || len(s.generations()) != 1 {
 		return err
 	}
 	tx.Batch.Lazy, tx.Batch.Counts = true, []kv.Count{{Range: r.stagedRange(s.open, tree.Range{})}}
-	tx.Put(r.key(keyspace.Stages, []byte(branch)), stage{resets: s.resets}.encode())
+	r.putStage(tx, branch, stage{resets: s.resets})
 	if err := tx.Commit(ctx); !errors.Is(err, kv.ErrConflict) {
 		return err
 	}

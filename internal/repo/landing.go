@@ -255,7 +255,7 @@ func (l *landing) apply(ctx context.Context) error {
 	s.head, s.tree = l.head.ID, l.head.Tree
 	s.setWorkingTree(l.root)
 	tx.Put(r.key(keyspace.Branches, []byte(l.branch)), s.branch.encode())
-	if !s.open.IsZero() && (l.clean || s.stage != l.state.stage) {
+	if s.stage != l.state.stage || l.clean && !s.open.IsZero() {
 		// Even unchanged, writing it shuts out writers while the rows are counted.
 		r.putStage(tx, l.branch, s.stage)
 		if l.clean {

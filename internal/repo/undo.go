@@ -41,7 +41,7 @@ func (r *Repo) dropChanges(ctx context.Context, branch string, paths tree.Range)
 	defer d.Close(ctx)
 	return r.update(ctx, func(tx *kv.Txn) error {
 		s, err := r.readState(ctx, tx, branch)
-		if err = cmp.Or(err, r.mustBeOpen(ctx, tx, branch, Resetting)); err != nil || s.open.IsZero() {
+		if err = cmp.Or(err, r.mustBeOpen(ctx, tx, branch, Resetting)); err != nil {
 			return err
 		}
 		if !s.sealed.IsZero() {
@@ -51,7 +51,9 @@ func (r *Repo) dropChanges(ctx context.Context, branch string, paths tree.Range)
 		if err != nil {
 			return err
 		}
-		tx.Batch.Clears = append(tx.Batch.Clears, r.stagedRange(s.open, paths))
+		for _, g := range s.generations() {
+			tx.Batch.Clears = append(tx.Batch.Clears, r.stagedRange(g, paths))
+		}
 		s.setWorkingTree(work)
 		s.resets++
 		r.putStage(tx, branch, s.stage)

@@ -40,7 +40,7 @@ func (c *Config) lakeConfig(ctx context.Context) (l lake.Config, err error) {
 	switch dir := c.storeFolder(); {
 	case dir == "":
 		var site bucket.Site
-		if site, err = openSite(ctx, c.Store, nil); err == nil {
+		if site, err = c.openSite(ctx, c.Store, nil); err == nil {
 			l.Homes.Own, l.Homes.Place = bucket.Prefixed(site.Whole, site.Key), &site.Place
 		}
 	case c.Store != "":
@@ -49,7 +49,7 @@ func (c *Config) lakeConfig(ctx context.Context) (l lake.Config, err error) {
 	if err != nil {
 		return l, fmt.Errorf("invalid --store: %w", err)
 	}
-	if l.Homes.Others, err = openSites(ctx, c.NamespaceAllow, l.Homes.Place); err != nil {
+	if l.Homes.Others, err = c.openSites(ctx, c.NamespaceAllow, l.Homes.Place); err != nil {
 		return l, fmt.Errorf("invalid --namespace-allow: %w", err)
 	}
 	if c.CacheSize > 0 && (l.Homes.Place != nil || l.Homes.Others != nil) {
@@ -69,7 +69,7 @@ func (c *Config) lakeConfig(ctx context.Context) (l lake.Config, err error) {
 
 // openSite opens a folder in a cloud. Without settings of its own, it has those of
 // the store if that is with the same service.
-func openSite(ctx context.Context, text string, store *bucket.Place) (site bucket.Site, err error) {
+func (c *Config) openSite(ctx context.Context, text string, store *bucket.Place) (site bucket.Site, err error) {
 	if site.Place, err = bucket.ParsePrefix(text); err != nil {
 		return site, err
 	}
@@ -79,15 +79,15 @@ func openSite(ctx context.Context, text string, store *bucket.Place) (site bucke
 	if account := os.Getenv("AZURE_STORAGE_ACCOUNT"); site.Scheme == bucket.Azure && account != "" && !site.Settings.Has("account") {
 		site.Settings.Set("account", account) // so that addresses which name it are found to be here
 	}
-	site.Whole, err = cloud.Open(ctx, site.Place)
+	site.Whole, err = cloud.Options{Spool: filepath.Join(c.Data, "scratch")}.Open(ctx, site.Place)
 	return site, err
 }
 
 // openSites refuses one bucket's name with two sets of settings, as a stored address
 // has only the name.
-func openSites(ctx context.Context, texts []string, store *bucket.Place) (sites bucket.Sites, _ error) {
+func (c *Config) openSites(ctx context.Context, texts []string, store *bucket.Place) (sites bucket.Sites, _ error) {
 	for _, text := range texts {
-		site, err := openSite(ctx, text, store)
+		site, err := c.openSite(ctx, text, store)
 		if err != nil {
 			return nil, err
 		}
@@ -112,7 +112,7 @@ func (c *Config) importPlaces(ctx context.Context, store *bucket.Place) (*source
 			folders = append(folders, text)
 		}
 	}
-	sites, err := openSites(ctx, prefixes, store)
+	sites, err := c.openSites(ctx, prefixes, store)
 	if err != nil {
 		return nil, fmt.Errorf("invalid --import-from: %w", err)
 	}

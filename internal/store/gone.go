@@ -100,9 +100,12 @@ func (s Store) EndPurge(ctx context.Context, epoch int64) (caveat string, err er
 	return caveat, s.HeedPurges(ctx)
 }
 
-// HeedPurges empties the caches on disk if any server has purged since they were last emptied.
+// HeedPurges empties the caches of contents if any server has purged since they were last emptied.
 func (s *Stores) HeedPurges(ctx context.Context) error {
 	stamp, err := s.db.Get(ctx, keyspace.Erasures.Key())
+	if err == nil && s.lastPurge.Swap(string(stamp)) != string(stamp) {
+		s.kept.Clear()
+	}
 	if err == nil && s.homes.Derived != nil {
 		err = s.homes.Derived(stamp)
 	}

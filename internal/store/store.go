@@ -10,6 +10,7 @@ import (
 	"cmp"
 	"context"
 	"log/slog"
+	"sync/atomic"
 	"time"
 
 	"varve.example/varve/internal/bucket"
@@ -38,13 +39,14 @@ type Stores struct {
 	// These say when a site or namespace last failed the shipper, and a reader of nodes.
 	shunned, stalled *lru.Cache[string, time.Time]
 	transfers        *budget
+	lastPurge        *atomic.Value // the stamp under which kept was last emptied
 	log              *slog.Logger
 }
 
 // New returns the stores in db.
 func New(db kv.Store, homes Homes, log *slog.Logger) *Stores {
 	return &Stores{
-		db: db, homes: homes, log: log, transfers: &budget{size: cmp.Or(homes.TransferMemory, DefaultTransferMemory)},
+		db: db, homes: homes, log: log, lastPurge: &atomic.Value{}, transfers: &budget{size: cmp.Or(homes.TransferMemory, DefaultTransferMemory)},
 		footers: lru.New[footerKey, *pack.Index](footerCacheSize), repinned: lru.New[string, verdict](repinnedCacheSize),
 		kept: lru.New[keptKey, kept](keptCacheSize), packRows: lru.New[digest.Token, packRow](rememberedPacks),
 		shunned: lru.New[string, time.Time](1024), stalled: lru.New[string, time.Time](1024),

@@ -398,6 +398,10 @@ func TestASmallContentIsReadOnceButNotAfterItsRemoval(t *testing.T) {
 	check.OK(t, read())
 	check.Equal(t, []bool{first > 0, f.reads.Load() == first}, []bool{true, true})
 
+	check.Value(f.EndPurge(ctx, 1))(t)
+	check.OK(t, read())
+	check.Equal(t, f.reads.Load() > first, true)
+
 	check.OK(t, f.db.Apply(ctx, &kv.Batch{Writes: []kv.Pair{{Key: f.key(keyspace.Manifests, c.ID[:])}}}))
 	check.OK(t, New(f.db, f.homes, quiet).Open(f.id, "").Bury(ctx, c.ID, Epitaph{Reason: "another server"}))
 	check.Kind(t, read(), fault.Gone, "another server")

@@ -31,7 +31,7 @@ func withToken(t *testing.T, handler http.HandlerFunc) bucket.Bucket {
 	options := &azservice.ClientOptions{ClientOptions: azcore.ClientOptions{Transport: server.Client()}}
 	account := check.Value(azservice.NewClient(server.URL+"/account", fixedToken{}, options))(t)
 	s := &service{name: "lake", account: account, container: account.NewContainerClient("lake"), token: fixedToken{}}
-	return remote.New(s, bucket.Place{Scheme: bucket.Azure, Bucket: "lake"}, bucket.Patience)
+	return remote.New(s, bucket.Place{Scheme: bucket.Azure, Bucket: "lake"}, bucket.Patience, t.TempDir())
 }
 
 func TestAnIdentityPresignsWithOneDelegationKey(t *testing.T) {

@@ -3,7 +3,9 @@
 package cloud
 
 import (
+	"cmp"
 	"context"
+	"os"
 	"time"
 
 	"varve.example/varve/internal/bucket"
@@ -23,11 +25,19 @@ var services = map[string]func(context.Context, bucket.Place) (remote.Service, e
 // Open returns the whole bucket that p names, whatever its key. It makes no
 // request. Each bucket has connections and credentials of its own, so keep it.
 func Open(ctx context.Context, p bucket.Place) (bucket.Bucket, error) {
-	return OpenWithPatience(ctx, p, bucket.Patience)
+	return Options{}.Open(ctx, p)
 }
 
-// OpenWithPatience is Open with another bucket.Patience, for tests of faults.
-func OpenWithPatience(ctx context.Context, p bucket.Place, patience time.Duration) (bucket.Bucket, error) {
+// Options are for Open.
+type Options struct {
+	// Patience replaces bucket.Patience, for tests of faults.
+	Patience time.Duration
+	// Spool is where parts of uploads wait if memory is short: by default the system's temporary folder.
+	Spool string
+}
+
+// Open is the package's Open, with these options.
+func (o Options) Open(ctx context.Context, p bucket.Place) (bucket.Bucket, error) {
 	open, ok := services[p.Scheme]
 	if !ok {
 		return nil, fault.New(fault.Invalid, "%s is not in S3, Google Cloud Storage or Azure", p)
@@ -36,5 +46,5 @@ func OpenWithPatience(ctx context.Context, p bucket.Place, patience time.Duratio
 	if err != nil {
 		return nil, err
 	}
-	return remote.New(s, p, patience), nil
+	return remote.New(s, p, cmp.Or(o.Patience, bucket.Patience), cmp.Or(o.Spool, os.TempDir())), nil
 }

@@ -48,7 +48,7 @@ func TestFaults(t *testing.T) {
 const brief = 200 * time.Millisecond
 
 func openVia(t *testing.T, s cloudtest.Service, address string, patience time.Duration) bucket.Bucket {
-	return check.Value(cloud.OpenWithPatience(t.Context(), s.Via(address).Place(t), patience))(t)
+	return check.Value(cloud.Options{Patience: patience}.Open(t.Context(), s.Via(address).Place(t)))(t)
 }
 
 // meddle starts an HTTP proxy whose requests go first to answer, which reports

@@ -2,10 +2,10 @@ package remote
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 
+	"github.com/cockroachdb/pebble/v2/vfs"
 	"golang.org/x/sync/semaphore"
 
 	"varve.example/varve/internal/localfs"
@@ -16,14 +16,20 @@ const (
 	freeBuffer, fillingMemory = 256 << 10, 160 << 20
 	// loadedMemory is for the parts that have waited on disk, while they are sent. A larger one takes it all.
 	loadedMemory = 64 << 20
+	// reserve is the free space that those leave, well above the database's own.
+	reserve = 512 << 20
 )
 
 // memory is what the writers to one bucket share. A part fills as slowly as its client sends, so none waits for
 // filling: it goes to a temporary file instead. Waiting for loaded takes only as long as the bucket does.
-type memory struct{ filling, loaded *semaphore.Weighted }
+type memory struct {
+	filling, loaded *semaphore.Weighted
+	dir             string // for those files
+	space           *localfs.Guard
+}
 
-func newMemory() memory {
-	return memory{semaphore.NewWeighted(fillingMemory), semaphore.NewWeighted(loadedMemory)}
+func newMemory(dir string) memory {
+	return memory{semaphore.NewWeighted(fillingMemory), semaphore.NewWeighted(loadedMemory), dir, localfs.NewGuard(vfs.Default, dir, reserve)}
 }
 
 // buffer is the bytes of one part. It must be closed.
@@ -51,23 +57,36 @@ func (b *buffer) add(p []byte, room int) error {
 		b.data = append(b.data, p...)
 		return nil
 	}
-	_, err := b.spool.Write(p)
+	return b.spill(p)
+}
+
+func (b *buffer) spill(p []byte) error {
+	err := b.space.Take(len(p))
+	if err == nil {
+		_, err = b.spool.Write(p)
+	}
 	return aboutSpool(err)
 }
 
 func (b *buffer) startSpool() (err error) {
-	if b.spool, err = os.CreateTemp("", "varve-part-"); err != nil {
+	if err = os.MkdirAll(b.dir, 0o700); err == nil {
+		b.spool, err = os.CreateTemp(b.dir, "varve-part-")
+	}
+	if err == nil {
+		err = os.Remove(b.spool.Name()) // so that a crash leaves nothing
+	}
+	if err != nil {
 		return aboutSpool(err)
 	}
-	_, err = b.spool.Write(b.data)
+	err = b.spill(b.data)
 	b.filling.Release(b.filled)
 	b.data, b.filled = nil, 0
-	return aboutSpool(errors.Join(err, os.Remove(b.spool.Name()))) // so that a crash leaves nothing
+	return err
 }
 
 func aboutSpool(err error) error {
 	if err != nil {
-		return fmt.Errorf("hold a part of an upload in the temporary folder: %w", localfs.Explain(err))
+		return fmt.Errorf("hold a part of an upload in a temporary file: %w", localfs.Explain(err))
 	}
 	return nil
 }

@@ -12,8 +12,7 @@ import (
 
 func TestPartsBeyondTheMemoryWaitOnDisk(t *testing.T) {
 	temp := t.TempDir()
-	t.Setenv("TMPDIR", temp)
-	shared, part := newMemory(), check.Noise(1, PartSize)
+	shared, part := newMemory(temp), check.Noise(1, PartSize)
 	buffers := make([]*buffer, (fillingMemory+loadedMemory)/PartSize+1)
 	held := 0
 	for i := range buffers {

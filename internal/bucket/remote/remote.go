@@ -75,9 +75,10 @@ type remote struct {
 
 // New returns the bucket that p names and s reaches. It goes on trying for
 // patience, which is bucket.Patience except in tests.
-func New(s Service, p bucket.Place, patience time.Duration) bucket.Bucket {
+// Parts that find no memory wait in the folder spool.
+func New(s Service, p bucket.Place, patience time.Duration, spool string) bucket.Bucket {
 	p.Key = ""
-	return &remote{s, Retrier{service: s, root: p.String(), patience: patience}, newMemory()}
+	return &remote{s, Retrier{service: s, root: p.String(), patience: patience}, newMemory(spool)}
 }
 
 // checkKey refuses the keys that would address the bucket itself, or another object.

@@ -51,6 +51,9 @@ func (b *remote) Create(ctx context.Context, key string, mode bucket.Mode) (buck
 	w := &writer{b: b, key: key, mode: mode, sequential: b.service.Traits().Sequential, room: semaphore.NewWeighted(inFlight)}
 	w.ctx, w.fail = context.WithCancelCause(ctx)
 	w.outer, w.filling = ctx, &buffer{memory: b.memory}
+	if bucket.IsUrgent(ctx) {
+		w.filling.memory = newMemory(b.memory.dir)
+	}
 	return w, nil
 }
 
@@ -127,7 +130,7 @@ func (w *writer) send() {
 	if w.room.Acquire(w.ctx, weight) != nil {
 		return
 	}
-	w.next, w.filling = Part{Index: part.Index + 1, Offset: part.Offset + int64(full.size)}, &buffer{memory: w.b.memory}
+	w.next, w.filling = Part{Index: part.Index + 1, Offset: part.Offset + int64(full.size)}, &buffer{memory: full.memory}
 	w.sending.Go(func() {
 		defer w.room.Release(weight)
 		defer full.close()
