@@ -74,6 +74,9 @@ func (r *Repo) Read(ctx context.Context, w io.Writer, o Object, offset, length i
 	return fault.About(r.data.Read(ctx, w, o.Content, offset, length), "read %s", o.Path)
 }
 
+// Passing marks the reads of ctx as a pass over many objects, which are then not kept in memory.
+func Passing(ctx context.Context) context.Context { return store.Passing(ctx) }
+
 // ReadSmall returns all of an object that may have so many bytes.
 func (r *Repo) ReadSmall(ctx context.Context, o Object, most int64) ([]byte, error) {
 	if o.Size > most {

@@ -115,7 +115,7 @@ func (e *edition) sketchAll(ctx context.Context, r *repo.Repo, files []*file) ([
 
 // parse is Tables.Sketch, but a file that is too much for a worker costs no other its sketch.
 func (e *edition) parse(ctx context.Context, r *repo.Repo, some []table.Subject) (files []sketch.File, why []error, err error) {
-	if files, why, err = e.tables.Sketch(ctx, r, some); fault.KindOf(err) != fault.TooLarge {
+	if files, why, err = e.tables.Sketch(repo.Passing(ctx), r, some); fault.KindOf(err) != fault.TooLarge {
 		return files, why, err
 	}
 	files, why = make([]sketch.File, len(some)), make([]error, len(some))

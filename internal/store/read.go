@@ -72,7 +72,7 @@ func (s Store) Read(ctx context.Context, w io.Writer, c Content, offset, length 
 	if offset < 0 || length < 0 || length > c.Size-offset {
 		return fmt.Errorf("store: %d bytes at %d are outside a content of %d", length, offset, c.Size)
 	}
-	if length == 0 || c.Size > maxKept {
+	if length == 0 || c.Size > maxKept || ctx.Value(passingKey{}) != nil {
 		return s.readStored(ctx, w, c, offset, length)
 	}
 	data, err := s.readKept(ctx, c)

@@ -22,6 +22,11 @@ type kept struct {
 	data, erasures []byte
 }
 
+type passingKey struct{}
+
+// Passing marks the reads of ctx as a pass over many contents, which would only push out those that are in use.
+func Passing(ctx context.Context) context.Context { return context.WithValue(ctx, passingKey{}, true) }
+
 // readKept returns all of a small content, which the caller must not modify.
 func (s Store) readKept(ctx context.Context, c Content) (_ []byte, err error) {
 	var erasures []byte // at first as in a new store, which spares a content that is read only once the look-up

@@ -393,10 +393,12 @@ func TestASmallContentIsReadOnceButNotAfterItsRemoval(t *testing.T) {
 		check.Equal(t, bytes.Equal(out.Bytes(), data[10:110]), err == nil)
 		return err
 	}
+	check.OK(t, f.Read(Passing(ctx), io.Discard, c, 0, c.Size))
+	passed := f.reads.Load()
 	check.OK(t, read())
 	first := f.reads.Load()
 	check.OK(t, read())
-	check.Equal(t, []bool{first > 0, f.reads.Load() == first}, []bool{true, true})
+	check.Equal(t, []bool{first > passed, f.reads.Load() == first}, []bool{true, true})
 
 	check.Value(f.EndPurge(ctx, 1))(t)
 	check.OK(t, read())
