@@ -17,10 +17,30 @@ FAKE_GCS := $(TOOLS)/fake-gcs-server-$(FAKE_GCS_VERSION)/fake-gcs-server
 CONCURRENT := $(addprefix ./internal/,api auth bucket/... client dvc export filecache flaky gc hook httpio kv/... lake lfs mount mysql pipeline repo s3 search server sharedcache store transfer workcopy worker)
 WITH_TOOLS := PATH="$(TOOLS)/venv/bin:$(TOOLS)/conda/bin:$$PATH"
 
-.PHONY: build test race lint test-all emulators postgres chromium fuzz bench bench-growth bench-gc bench-tables bench-sql bench-search bench-copies bench-cloud clean
+.PHONY: build dist docs test race lint test-all emulators postgres chromium fuzz bench bench-growth bench-gc bench-tables bench-sql bench-search bench-copies bench-cloud clean
 
 build:
 	go build -o bin/varve ./cmd/varve
+
+# The archive has the licences of all that is linked.
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
+DISTDIR ?= dist
+DISTFLAGS ?= -trimpath
+DIST = varve-$(VERSION)-$(shell go env GOOS)-$(shell go env GOARCH)
+dist:
+	rm -rf $(DISTDIR)/$(DIST) && mkdir -p $(DISTDIR)/$(DIST)/deploy
+	go build -ldflags '-s -w -X main.version=$(VERSION)' $(DISTFLAGS) -o $(DISTDIR)/$(DIST)/varve ./cmd/varve
+	cp -R README.md CONTRIBUTING.md LICENSE NOTICE docs $(DISTDIR)/$(DIST)
+	cp deploy/varve.service $(DISTDIR)/$(DIST)/deploy
+	{ echo go $$(go env GOROOT); go list -deps -f '{{with .Module}}{{if not .Main}}{{.Path}} {{.Dir}}{{end}}{{end}}' ./cmd/varve | sort -u; } | while read -r module folder; do \
+		find "$$folder" -maxdepth 1 -type f \( -iname 'licen[cs]e*' -o -iname 'copying*' -o -iname 'notice*' \) -exec sh -c 'printf "\n==== %s\n\n" "$$0"; cat "$$@"' "$$module" {} +; \
+	done > $(DISTDIR)/$(DIST)/THIRD-PARTY-LICENSES
+	tar -C $(DISTDIR) -czf $(DISTDIR)/$(DIST).tar.gz $(DIST)
+	rm -r $(DISTDIR)/$(DIST)
+
+# The reference of the commands, and the snapshots of the interfaces.
+docs:
+	go test ./cmd/varve -run 'Reference|IsRemoved' -update
 
 test:
 	go test ./...
@@ -39,7 +59,7 @@ lint: $(GOLANGCI) $(TOOLS)/venv/.done
 # The suites with real clients. PYTEST_ARGS selects among them, as in "-k spark".
 test-all: build emulators postgres chromium $(TOOLS)/venv/.done $(TOOLS)/conda/.done $(TOOLS)/jars/.done $(TOOLS)/lfs/.done $(TOOLS)/dvc/.done
 	$(WITH_TOOLS) go test -tags clients ./internal/bucket/... ./internal/export ./internal/kv/... ./internal/repo ./internal/s3/... ./internal/server
-	$(WITH_TOOLS) go test -tags clients ./internal/lake ./internal/gc -run PostgreSQL
+	$(WITH_TOOLS) go test -tags clients ./internal/lake ./internal/gc ./cmd/varve -run PostgreSQL
 	$(WITH_TOOLS) go test -tags clients -count 1 ./test/cluster ./bench
 	$(WITH_TOOLS) pytest $(CLIENTS) $(PYTEST_ARGS)
 
@@ -95,7 +115,7 @@ bench-cloud: emulators postgres
 	go test -tags clients ./internal/lake -run '^$$' -bench . -benchtime 1x -timeout 30m
 
 clean:
-	rm -rf bin $(TOOLS)
+	rm -rf bin dist $(TOOLS)
 
 $(GOLANGCI):
 	GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_VERSION)
