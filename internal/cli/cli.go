@@ -62,6 +62,11 @@ func Run(ctx context.Context, version string, args []string, serverCommands ...*
 	return exitFailure
 }
 
+// Commands returns the root of all commands, to be described and not run.
+func Commands(serverCommands ...*cobra.Command) *cobra.Command {
+	return (&app{console: &console{}}).rootCommand(serverCommands)
+}
+
 func (a *app) rootCommand(serverCommands []*cobra.Command) *cobra.Command {
 	root := group(&cobra.Command{
 		Use:   "varve",

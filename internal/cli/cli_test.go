@@ -6,24 +6,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/spf13/cobra"
-
 	"varve.example/varve/internal/check"
 	"varve.example/varve/internal/wire"
 )
-
-func TestEveryCommandHasAnExample(t *testing.T) {
-	var visit func(*cobra.Command)
-	visit = func(cmd *cobra.Command) {
-		if !strings.Contains(cmd.Example, cmd.CommandPath()+" ") && !strings.HasSuffix(cmd.Example, cmd.CommandPath()) {
-			t.Errorf("%s has no example", cmd.CommandPath())
-		}
-		for _, sub := range cmd.Commands() {
-			visit(sub)
-		}
-	}
-	visit((&app{console: &console{}}).rootCommand(nil))
-}
 
 func TestResolutionsFile(t *testing.T) {
 	want := map[string]string{"{a} b": "source", "day=1/b": "dest"}

@@ -88,7 +88,7 @@ func (p *textRows) lines(d wire.LineDiff) {
 	case d.Skipped != "":
 		p.heading(d.Path, " differs; "+escape(d.Skipped))
 	case d.Patch == "":
-		p.heading(d.Path, " differs, but not in its text")
+		p.heading(d.Path, " has no lines that differ")
 	default:
 		p.heading(d.Path, "")
 	}

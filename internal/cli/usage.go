@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -72,7 +73,16 @@ func knownCommand(cmd *cobra.Command, args []string) error {
 	if len(args) == 0 {
 		return nil
 	}
-	if similar := cmd.SuggestionsFor(args[0]); similar != nil {
+	var similar []string
+	for _, group := range cmd.Commands() {
+		if slices.ContainsFunc(group.Commands(), func(sub *cobra.Command) bool { return sub.Name() == args[0] }) {
+			similar = append(similar, fmt.Sprintf("'%s %s'", group.Name(), args[0]))
+		}
+	}
+	if similar == nil {
+		similar = cmd.SuggestionsFor(args[0])
+	}
+	if similar != nil {
 		return fmt.Errorf("unknown command %q; did you mean %s?", args[0], strings.Join(similar, " or "))
 	}
 	return fmt.Errorf("unknown command %q", args[0])
