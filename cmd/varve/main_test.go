@@ -27,7 +27,7 @@ import (
 
 func TestMain(m *testing.M) {
 	server.WorkerMain()
-	testscript.Main(m, map[string]func(){"varve": main})
+	testscript.Main(m, map[string]func(){"varve": main, "request": request})
 }
 
 // TestClient gives each script a server of its own.

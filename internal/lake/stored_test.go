@@ -2,6 +2,7 @@ package lake
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"flag"
 	"fmt"
@@ -19,6 +20,8 @@ import (
 	"varve.example/varve/internal/digest"
 	"varve.example/varve/internal/fault"
 	"varve.example/varve/internal/gc"
+	"varve.example/varve/internal/keyspace"
+	"varve.example/varve/internal/kv"
 	"varve.example/varve/internal/policy"
 	"varve.example/varve/internal/repo"
 	"varve.example/varve/internal/retention"
@@ -26,7 +29,7 @@ import (
 
 // testdata has a data folder of each format version, which every later release
 // must open whole. Once its version is released, a folder is never written again.
-var rewrite = flag.Bool("rewrite", false, "write the current format's folder in testdata anew")
+var rewrite = flag.Bool("rewrite", false, "write the current format's folders in testdata anew")
 
 var (
 	storedAttributes = repo.Attributes{
@@ -57,7 +60,8 @@ func storedFiles() map[string]string {
 	return want
 }
 
-func writeStored(t *testing.T, fs vfs.FS) {
+func writeStored(t *testing.T) vfs.FS {
+	fs := vfs.NewMem()
 	l, r := open(t, folder(fs, byHand))
 	check.Value(r.CreateBranch(ctx, "dev", "main", false))(t)
 	for path, data := range storedFiles() {
@@ -97,6 +101,7 @@ func writeStored(t *testing.T, fs vfs.FS) {
 	check.OK(t, r.StartUpload(ctx, u))
 	check.Value(r.PutPart(ctx, u, 7, repo.Body{Reader: strings.NewReader("unfinished")}, nil, 0))(t)
 	check.OK(t, l.Close())
+	return fs
 }
 
 func readStored(t *testing.T, r *repo.Repo) {
@@ -133,20 +138,24 @@ func readStoredAccess(t *testing.T, l *Lake) {
 	check.Equal(t, events, []audit.Event{storedEvent})
 }
 
-func TestFoldersOfEveryFormatOpenWhole(t *testing.T) {
-	dir := func(version int) string { return fmt.Sprint("testdata/format", version) }
+// eachStored gives read a way to load a kind of folder, for each version.
+func eachStored(t *testing.T, kind string, write func(*testing.T) vfs.FS, read func(load func() vfs.FS)) {
+	dir := func(version int) string { return fmt.Sprint("testdata/", kind, version) }
 	if *rewrite {
-		fs := vfs.NewMem()
-		writeStored(t, fs)
 		check.OK(t, os.RemoveAll(dir(FormatVersion)))
-		check.Value(vfs.Clone(fs, vfs.Default, "data", dir(FormatVersion)))(t)
+		check.Value(vfs.Clone(write(t), vfs.Default, "data", dir(FormatVersion)))(t)
 	}
 	for version := 1; version <= FormatVersion; version++ {
-		load := func() vfs.FS {
+		read(func() vfs.FS {
 			fs := vfs.NewMem()
 			check.Equal(t, check.Value(vfs.Clone(vfs.Default, fs, dir(version), "data"))(t), true)
 			return fs
-		}
+		})
+	}
+}
+
+func TestFoldersOfEveryFormatOpenWhole(t *testing.T) {
+	eachStored(t, "format", writeStored, func(load func() vfs.FS) {
 		_, r := recovered(t, load())
 		readStored(t, r)
 
@@ -164,5 +173,58 @@ func TestFoldersOfEveryFormatOpenWhole(t *testing.T) {
 		_, parts, _, err := r.Parts(ctx, uploads[0].UploadRef, 0, 10)
 		check.OK(t, err)
 		check.Equal(t, []int64{int64(parts[0].Number), parts[0].Size}, []int64{7, 10})
+	})
+}
+
+// unfinishing is a database that takes no batch which would end a fork or a purge.
+type unfinishing struct{ kv.Store }
+
+func (db unfinishing) Apply(ctx context.Context, b *kv.Batch) error {
+	for _, row := range b.Writes {
+		if table := keyspace.Table(row.Key[0]); row.Value == nil && (table == keyspace.Forking || table == keyspace.Targets) {
+			return errUnfinished
+		}
 	}
+	return db.Store.Apply(ctx, b)
+}
+
+var errUnfinished = errors.New("the power is about to fail")
+
+// writeCrashed returns what is left of a leader in the middle of a fork, a purge, a collection and a shipment.
+func writeCrashed(t *testing.T) vfs.FS {
+	fs := vfs.NewCrashableMem()
+	c := folder(fs, byHand)
+	c.Shared = func(context.Context) (kv.Store, error) { return unfinishing{database(t, fs)}, nil }
+	l, r := open(t, c)
+	save(t, r, "kept")
+	other := check.Value(l.Catalog.Create(ctx, repo.Info{Name: "other"}, "tester", false))(t)
+	save(t, other, "secret", "public")
+	_, err := l.Collector.Purge(ctx, gc.Purge{Repo: other, Path: "secret"})
+	check.Is(t, err, errUnfinished)
+	_, err = r.Fork(ctx, "fork")
+	check.Is(t, err, errUnfinished)
+	check.Value(r.Store().BeginCollection(ctx, time.Now()))(t)
+	check.Value(r.CreateTag(ctx, "v1", "main"))(t)
+	save(t, r, "unshipped")
+	return powerCut(fs)
+}
+
+func TestCrashedFoldersOfEveryFormatOpenWhole(t *testing.T) {
+	eachStored(t, "crashed", writeCrashed, func(load func() vfs.FS) {
+		fs := load()
+		l, r := open(t, folder(fs, byHand))
+		for range 2 {
+			check.Value(l.Collector.Collect(ctx, gc.Options{Grace: new(time.Duration)}))(t)
+		}
+		other := check.Value(l.Catalog.Open(ctx, "other"))(t)
+		check.Kind(t, other.Read(ctx, io.Discard, repo.Object{Entry: check.Value(other.Stat(ctx, "main", "secret"))(t)}, 0, 1), fault.Gone, "by a purge")
+		for _, table := range []keyspace.Table{keyspace.Forking, keyspace.Targets, keyspace.Roots, keyspace.Leases} {
+			check.Equal(t, check.Value(check.Collect(l.DB.Scan(ctx, table.Prefix())))(t), nil)
+		}
+		check.Value(r.Fork(ctx, "fork"))(t)
+		check.OK(t, l.Close())
+		_, r = recovered(t, fs)
+		check.Equal(t, check.Value(files(r, "v1"))(t), map[string]string{"kept": "kept"})
+		check.Equal(t, check.Value(files(r, "main"))(t), map[string]string{"kept": "kept", "unshipped": "unshipped"})
+	})
 }
