@@ -77,7 +77,7 @@ func (p *pinned) entries(ctx context.Context, at string) (both [2]*repo.Entry, e
 
 func (p *pinned) isDelta(ctx context.Context, folder string) (bool, error) {
 	for _, ref := range p.refs {
-		if found, _, err := p.r.List(ctx, ref, repo.Page{Prefix: folder + delta.LogFolder, Limit: 1}); len(found) > 0 || err != nil {
+		if found, _, err := p.r.List(ctx, ref, repo.Page{Prefix: folder + numberedLog, Limit: 1}); len(found) > 0 || err != nil {
 			return err == nil, err
 		}
 	}

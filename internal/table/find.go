@@ -229,9 +229,11 @@ func (v *View) hasFiles(ctx context.Context, folder string) (has bool, _ error) 
 	return has, err
 }
 
-// isDelta looks for a numbered file: a log that has only its folder's marker, or litter, is none.
+// numberedLog starts the paths of a Delta log's numbered files. One that has only its folder's marker, or litter, is none.
+const numberedLog = delta.LogFolder + "0"
+
 func isDelta(ctx context.Context, tree repo.Tree, folder string) (is bool, _ error) {
-	err := loop.Over(tree.Scan(ctx, folder+"/"+delta.LogFolder+"0"), func(repo.Object) error { is = true; return loop.ErrEnough })
+	err := loop.Over(tree.Scan(ctx, folder+"/"+numberedLog), func(repo.Object) error { is = true; return loop.ErrEnough })
 	return is, err
 }
 
