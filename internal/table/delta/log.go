@@ -9,7 +9,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"regexp"
 	"slices"
@@ -195,25 +194,15 @@ func eachLine(path string, visit func([]byte) error) error {
 }
 
 // eachCheckpointRow gives each action as a commit would have it.
-func eachCheckpointRow(path string, visit func([]byte) error) (err error) {
-	defer sheet.Guard(&err)
+func eachCheckpointRow(path string, visit func([]byte) error) error {
 	f, err := parquet.Open(path)
 	if err != nil {
 		return err
 	}
-	rows, err := f.Rows()
-	if err != nil {
-		return err
-	}
-	defer rows.Close() //nolint:errcheck // it was only read
-	for {
-		row, err := rows.Next()
-		if errors.Is(err, io.EOF) {
-			return nil
-		}
+	columns := f.Columns()
+	return sheet.Each(f, func(row *sheet.Row) (err error) {
 		for i := 0; err == nil && i < len(row.Cells); i++ {
-			name := f.Columns()[i].Name
-			switch {
+			switch name := columns[i].Name; {
 			case row.Cells[i] == nil:
 			case name == "sidecar":
 				err = sheet.Bad("it has sidecar files, which Varve does not read")
@@ -221,10 +210,8 @@ func eachCheckpointRow(path string, visit func([]byte) error) (err error) {
 				err = visit(fmt.Appendf(nil, "{%q:%s}", name, f.Text(i, row.Cells[i])))
 			}
 		}
-		if err != nil {
-			return err
-		}
-	}
+		return err
+	})
 }
 
 // harmless has the features under which a table's rows are just those of its files, and a

@@ -29,8 +29,7 @@ func newPicks(columns []sheet.Pick) ([]pick, error) {
 		if r, is := p.From.(*ranged); is && p.Index == len(r.columns) {
 			return nil, errRange(r.name)
 		}
-		ok := from != nil
-		if !ok {
+		if from == nil {
 			return nil, fmt.Errorf("column %d is not from a Parquet file", i+1)
 		}
 		c := from.columns[p.Index]

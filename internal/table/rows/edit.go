@@ -1,7 +1,6 @@
 package rows
 
 import (
-	"bufio"
 	"bytes"
 	"cmp"
 	"context"
@@ -9,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"slices"
 
 	"varve.example/varve/internal/fault"
@@ -181,26 +179,17 @@ func (e *editor) connect(t *Target, f sheet.File, o *outlet) {
 	}
 }
 
-func (e *editor) rewrite(t Target) (_ string, err error) {
+func (e *editor) rewrite(t Target) (string, error) {
 	f, err := Open(t.Source, e.Table, e.temp)
 	if err != nil {
 		return "", err
 	}
-	to, err := os.CreateTemp(e.temp, "edited")
-	if err != nil {
-		return "", err
-	}
-	defer func() { err = cmp.Or(err, to.Close()) }()
-	outlets, buffered := e.outlets(&t, f), bufio.NewWriterSize(to, 256<<10)
+	outlets := e.outlets(&t, f)
 	picks := make([]sheet.Pick, len(outlets))
 	for i, o := range outlets {
 		picks[i] = o.Pick
 	}
-	w, err := f.Rewrite(buffered, picks, sheet.Versions{})
-	if err != nil {
-		return "", err
-	}
-	return to.Name(), cmp.Or(e.copyRows(&t, w, outlets), w.Close(), buffered.Flush())
+	return rewriteFile(f, e.temp, picks, sheet.Versions{}, func(w sheet.Rewriter) error { return e.copyRows(&t, w, outlets) })
 }
 
 var errBlank = sheet.Bad("a row would have no value at all, and in CSV that is a blank line")

@@ -6,7 +6,10 @@
 package rows
 
 import (
+	"bufio"
+	"cmp"
 	"fmt"
+	"os"
 	"path"
 	"strings"
 
@@ -131,4 +134,20 @@ func notNull(cell []byte) []byte {
 		return []byte{}
 	}
 	return cell
+}
+
+// rewriteFile returns the path of a new file like f, in the folder temp. write gives it its rows, and finishes it.
+func rewriteFile(f sheet.File, temp string, picks []sheet.Pick, others sheet.Versions, write func(sheet.Rewriter) error) (_ string, err error) {
+	defer sheet.Guard(&err)
+	to, err := os.CreateTemp(temp, "rewritten")
+	if err != nil {
+		return "", err
+	}
+	defer func() { err = cmp.Or(err, to.Close()) }()
+	buffered := bufio.NewWriterSize(to, 256<<10)
+	w, err := f.Rewrite(buffered, picks, others)
+	if err != nil {
+		return "", err
+	}
+	return to.Name(), cmp.Or(write(w), w.Close(), buffered.Flush())
 }

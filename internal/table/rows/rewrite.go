@@ -1,7 +1,6 @@
 package rows
 
 import (
-	"bufio"
 	"cmp"
 	"context"
 	"encoding/binary"
@@ -9,7 +8,6 @@ import (
 	"io"
 	"iter"
 	"maps"
-	"os"
 	"slices"
 
 	"varve.example/varve/internal/kv"
@@ -116,13 +114,7 @@ func (s *editStream) at(f *file, line int64) (_ []byte, err error) {
 	return notNull(s.head.Value), err
 }
 
-func (m *merger) write(ctx context.Context, c *canvas, picks []pick, edits *editStream) (_ string, err error) {
-	defer sheet.Guard(&err)
-	f, err := os.CreateTemp(m.temp, "merged")
-	if err != nil {
-		return "", err
-	}
-	defer func() { err = cmp.Or(err, f.Close()) }()
+func (m *merger) write(ctx context.Context, c *canvas, picks []pick, edits *editStream) (string, error) {
 	w, chosen, others := &writer{merger: m, canvas: c, picks: picks, cells: make([][]byte, len(picks))}, []sheet.Pick{}, sheet.Versions{}
 	for _, p := range picks {
 		own := c.slots[p.at].own
@@ -136,11 +128,10 @@ func (m *merger) write(ctx context.Context, c *canvas, picks []pick, edits *edit
 	if base, other := c.versions[Base], c.other(); base != nil && other != nil {
 		others = sheet.Versions{Base: base.File, Other: other.File}
 	}
-	buffered := bufio.NewWriterSize(f, 256<<10)
-	if w.Rewriter, err = c.Rewrite(buffered, chosen, others); err != nil {
-		return "", err
-	}
-	return f.Name(), cmp.Or(w.run(ctx, edits), w.Close(), buffered.Flush())
+	return rewriteFile(c.File, m.temp, chosen, others, func(to sheet.Rewriter) error {
+		w.Rewriter = to
+		return w.run(ctx, edits)
+	})
 }
 
 // writer makes one new file.

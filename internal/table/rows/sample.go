@@ -1,12 +1,9 @@
 package rows
 
 import (
-	"bufio"
-	"cmp"
 	"context"
 	"errors"
 	"io"
-	"os"
 	"slices"
 
 	"github.com/cespare/xxhash/v2"
@@ -54,17 +51,7 @@ func (job Sample) Run(_ context.Context, temp string) (_ string, err error) {
 			return "", sheet.Bad("it has no column %.80q for its key", name)
 		}
 	}
-	to, err := os.CreateTemp(temp, "sample")
-	if err != nil {
-		return "", err
-	}
-	defer func() { err = cmp.Or(err, to.Close()) }()
-	buffered := bufio.NewWriterSize(to, 256<<10)
-	w, err := f.Rewrite(buffered, picks, sheet.Versions{})
-	if err != nil {
-		return "", err
-	}
-	return to.Name(), cmp.Or(job.copyRows(w, key, fixed), w.Close(), buffered.Flush())
+	return rewriteFile(f, temp, picks, sheet.Versions{}, func(w sheet.Rewriter) error { return job.copyRows(w, key, fixed) })
 }
 
 func (job Sample) copyRows(w sheet.Rewriter, key []int, name []byte) error {

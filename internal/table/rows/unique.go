@@ -1,6 +1,7 @@
 package rows
 
 import (
+	"context"
 	"encoding/binary"
 	"fmt"
 	"hash/maphash"
@@ -172,4 +173,28 @@ func (l *layout) mustBeUnique(files []*file, keys *keySet) error {
 		}))
 	}
 	return err
+}
+
+// CheckKey reads one version, and returns the names of its key's columns as it spells them.
+type CheckKey struct {
+	Table
+	Name  string
+	Files []Source
+}
+
+// Run refuses a key that is null or repeated.
+func (k CheckKey) Run(ctx context.Context, temp string) (names []string, _ error) {
+	l, err := openAll(k.Table, temp, []string{k.Name}, k.Files)
+	if err == nil {
+		err = l.match(nil)
+	}
+	if err != nil {
+		return nil, err
+	}
+	for _, c := range l.columns[:len(l.Key)] {
+		names = append(names, c.name)
+	}
+	sorted := l.newMap()
+	defer sorted.Close()
+	return names, l.align(ctx, sorted, func([]*row) bool { return true })
 }
