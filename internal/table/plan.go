@@ -218,7 +218,7 @@ func (m *merge) id() digest.ID {
 	if w.Bool(m.problem == nil); m.declaration != nil {
 		w.Text(m.declaration.file.Identity())
 	}
-	for _, path := range slices.Sorted(maps.Keys(m.files)) {
+	for _, path := range m.paths() {
 		w.Text(path)
 		for _, e := range m.files[path] {
 			if w.Text(e.Identity()); e != nil {

@@ -1,6 +1,7 @@
 package table
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"crypto/md5"
@@ -9,7 +10,6 @@ import (
 	"maps"
 	"os"
 	"slices"
-	"strings"
 
 	"varve.example/varve/internal/digest"
 	"varve.example/varve/internal/fault"
@@ -88,7 +88,7 @@ func (v *View) Keep(ctx context.Context, local string, a repo.Attributes) (*repo
 
 // KeepText is Keep for a few bytes.
 func (v *View) KeepText(ctx context.Context, text []byte, a repo.Attributes) (*repo.Entry, error) {
-	return v.keep(ctx, strings.NewReader(string(text)), int64(len(text)), a)
+	return v.keep(ctx, bytes.NewReader(text), int64(len(text)), a)
 }
 
 // keep gives the object a content id that no store has.

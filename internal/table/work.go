@@ -189,7 +189,7 @@ func (w *Work) Prepare(ctx context.Context, v *View, s *Spec, files []*File) err
 		return err
 	}
 	options, _ := json.Marshal(s.Reading().Options) // it has nothing that could fail
-	var wanted, unknown []*File
+	var unknown []*File
 	var keys []digest.ID
 	for i, f := range files {
 		if f.Problem = why[i]; f.Problem != nil {
@@ -200,11 +200,11 @@ func (w *Work) Prepare(ctx context.Context, v *View, s *Spec, files []*File) err
 		} else if key := digest.Of(fmt.Append(nil, bytesID(v.Repo, f.Object.Entry), f.Format, string(options))); !w.recall(f, key) {
 			unknown, keys = append(unknown, f), append(keys, key)
 		}
-		if f.Survey == nil || f.Format == rows.Parquet {
-			wanted = append(wanted, f)
+		if f.Local == "" && (f.Survey == nil || f.Format == rows.Parquet) {
+			w.s.wanted = append(w.s.wanted, wanted{Object: f.Object, local: &f.Local, readable: true})
 		}
 	}
-	if err := w.Fetch(ctx, v, wanted); err != nil {
+	if err := w.in(v).fetch(ctx); err != nil {
 		return err
 	}
 	for i := 0; i < len(unknown) && err == nil; i += surveyed {
