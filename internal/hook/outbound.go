@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net"
 	"net/http"
 	"net/netip"
@@ -125,9 +126,7 @@ func (a *attempt) sendOnce(ctx context.Context, r request) (answer reply, next *
 		return answer, nil, err
 	}
 	req.Header = http.Header{"User-Agent": {"Varve"}, "Content-Type": {"application/json"}}
-	for name, values := range r.header {
-		req.Header[name] = values
-	}
+	maps.Copy(req.Header, r.header)
 	a.log.printf("> %s %s", r.method, r.url.Redacted())
 	if r.body != nil {
 		a.log.printf("> %s", r.body)

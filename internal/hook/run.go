@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -76,9 +77,7 @@ func (x *execution) do(ctx context.Context, actions []*Action) (all result) {
 	all.logs = map[string][]byte{}
 	for _, r := range results {
 		all.hooks, all.failure, all.again = append(all.hooks, r.hooks...), cmp.Or(all.failure, r.failure), all.again || r.again
-		for id, log := range r.logs {
-			all.logs[id] = log
-		}
+		maps.Copy(all.logs, r.logs)
 	}
 	x.run.Hooks, x.run.End, x.run.Passed = all.hooks, time.Now(), all.failure == nil
 	return all

@@ -19,6 +19,7 @@ import (
 	"varve.example/varve/internal/loop"
 	"varve.example/varve/internal/repo"
 	"varve.example/varve/internal/table/rows"
+	"varve.example/varve/internal/yamlfile"
 )
 
 // YAML is the attributes of a declaration's file.
@@ -79,38 +80,26 @@ func (d *Declaration) Text() ([]byte, error) {
 	}
 	fields := document.Content[0]
 	for i := 0; i < len(was.Content); i += 2 {
-		if at := fieldOf(fields, was.Content[i].Value); at >= 0 && fieldOf(&now, was.Content[i].Value) < 0 {
+		if at := yamlfile.Index(fields, was.Content[i].Value); at >= 0 && yamlfile.Index(&now, was.Content[i].Value) < 0 {
 			fields.Content = slices.Delete(fields.Content, at-1, at+1)
 		}
 	}
 	for i := 0; i < len(now.Content); i += 2 {
 		name, value := now.Content[i].Value, now.Content[i+1]
-		if at, old := fieldOf(fields, name), fieldOf(&was, name); at < 0 {
+		if at, old := yamlfile.Index(fields, name), yamlfile.Index(&was, name); at < 0 {
 			fields.Content = append(fields.Content, now.Content[i], value)
 		} else if old < 0 || !reflect.DeepEqual(valueOf(was.Content[old]), valueOf(value)) {
 			fields.Content[at] = value
 		}
 	}
-	var text bytes.Buffer
-	out := yaml.NewEncoder(&text)
-	out.SetIndent(2)
-	if err := cmp.Or(out.Encode(&document), out.Close()); err != nil {
+	text, err := yamlfile.Encode(&document)
+	if err != nil {
 		return nil, err
 	}
-	if text.Len() > maxDeclaration {
+	if len(text) > maxDeclaration {
 		return nil, fault.New(fault.TooLarge, "the declaration of %s would have more than %d KiB", d.Path, maxDeclaration>>10)
 	}
-	return text.Bytes(), nil
-}
-
-// fieldOf returns where a mapping has a field's value, or -1.
-func fieldOf(mapping *yaml.Node, name string) int {
-	for i := 0; i < len(mapping.Content); i += 2 {
-		if mapping.Content[i].Value == name {
-			return i + 1
-		}
-	}
-	return -1
+	return text, nil
 }
 
 func valueOf(node *yaml.Node) (value any) {

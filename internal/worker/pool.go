@@ -155,7 +155,8 @@ func (t Task[I, O]) Call(ctx context.Context, j *Job, in I) (out O, err error) {
 	if a.Failure != "" {
 		return out, fault.New(a.Kind, "%s", a.Failure)
 	}
-	return out, json.Unmarshal(a.Output, &out)
+	err = json.Unmarshal(a.Output, &out)
+	return out, err
 }
 
 var errDied = errors.New("the worker has died")

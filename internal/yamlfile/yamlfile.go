@@ -1,8 +1,9 @@
-// Package yamlfile reads the YAML files that people write to steer Varve, and says in which line one is wrong.
+// Package yamlfile reads and writes the YAML files by which people steer Varve, and says in which line one is wrong.
 package yamlfile
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -56,6 +57,15 @@ func Decode(data []byte, v any, strict bool) error {
 	return plain(err)
 }
 
+// Encode returns a document that is indented as people write those.
+func Encode(v any) ([]byte, error) {
+	var text bytes.Buffer
+	out := yaml.NewEncoder(&text)
+	out.SetIndent(2)
+	err := cmp.Or(out.Encode(v), out.Close())
+	return text.Bytes(), err
+}
+
 // At returns an error about a node.
 func At(node *yaml.Node, format string, args ...any) error {
 	return AtLine(node.Line, format, args...)
@@ -79,12 +89,20 @@ func Fields(node *yaml.Node, v any, known ...string) error {
 	return node.Decode(v)
 }
 
+// Index returns where a mapping's Content has a field's value, which follows its name, or -1.
+func Index(mapping *yaml.Node, name string) int {
+	for i := 1; mapping.Kind == yaml.MappingNode && i < len(mapping.Content); i += 2 {
+		if mapping.Content[i-1].Value == name {
+			return i
+		}
+	}
+	return -1
+}
+
 // Field returns the value of a mapping's field, or else the mapping itself.
 func Field(mapping *yaml.Node, name string) *yaml.Node {
-	for i := 0; mapping.Kind == yaml.MappingNode && i+1 < len(mapping.Content); i += 2 {
-		if mapping.Content[i].Value == name {
-			return mapping.Content[i+1]
-		}
+	if at := Index(mapping, name); at >= 0 {
+		return mapping.Content[at]
 	}
 	return mapping
 }
@@ -130,10 +148,8 @@ func Into(node *yaml.Node, v any) error {
 
 // KeyLine returns the line that names a mapping's field, or else the mapping's own.
 func KeyLine(mapping *yaml.Node, name string) int {
-	for i := 0; mapping.Kind == yaml.MappingNode && i < len(mapping.Content); i += 2 {
-		if mapping.Content[i].Value == name {
-			return mapping.Content[i].Line
-		}
+	if at := Index(mapping, name); at >= 0 {
+		return mapping.Content[at-1].Line
 	}
 	return mapping.Line
 }

@@ -6,6 +6,8 @@ import (
 
 	lua "github.com/yuin/gopher-lua"
 	"go.yaml.in/yaml/v3"
+
+	"varve.example/varve/internal/yamlfile"
 )
 
 func marshalJSON(l *lua.LState) int {
@@ -28,12 +30,9 @@ func unmarshalJSON(l *lua.LState) int {
 }
 
 func marshalYAML(l *lua.LState) int {
-	var text strings.Builder
-	out := yaml.NewEncoder(&text)
-	out.SetIndent(2)
-	must(l, out.Encode(fromLua(l, l.CheckAny(1), 0)))
-	must(l, out.Close())
-	return results(l, lua.LString(text.String()))
+	text, err := yamlfile.Encode(fromLua(l, l.CheckAny(1), 0))
+	must(l, err)
+	return results(l, lua.LString(text))
 }
 
 func unmarshalYAML(l *lua.LState) int {

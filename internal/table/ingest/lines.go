@@ -85,7 +85,7 @@ func (s *source) exampleRows() (ex extract.Example, _ error) {
 	for _, c := range columns {
 		ex.Columns = append(ex.Columns, c.Name)
 	}
-	return ex, sheet.Each(f, func(row *sheet.Row) error {
+	err = sheet.Each(f, func(row *sheet.Row) error {
 		cells := make([]string, len(columns))
 		for i, cell := range row.Cells[:len(columns)] {
 			cells[i] = string(bytes.TrimSpace(cell))
@@ -95,6 +95,7 @@ func (s *source) exampleRows() (ex extract.Example, _ error) {
 		}
 		return nil
 	})
+	return ex, err
 }
 
 // readLines applies the recipe's layout.

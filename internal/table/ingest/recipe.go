@@ -1,11 +1,6 @@
 package ingest
 
 import (
-	"bytes"
-	"cmp"
-
-	"go.yaml.in/yaml/v3"
-
 	"varve.example/varve/internal/table/extract"
 	"varve.example/varve/internal/table/rows"
 	"varve.example/varve/internal/table/sheet"
@@ -52,12 +47,9 @@ const recipeTitle = "# A recipe for 'varve table ingest'. After editing it, run 
 
 // text returns it as a file has it.
 func (r *Recipe) text() (string, error) {
-	var out bytes.Buffer
-	e := yaml.NewEncoder(&out)
-	e.SetIndent(2)
-	err := cmp.Or(e.Encode(r), e.Close())
-	if out.String() == "{}\n" {
-		out.Reset()
+	out, err := yamlfile.Encode(r)
+	if string(out) == "{}\n" {
+		out = nil
 	}
-	return recipeTitle + out.String(), err
+	return recipeTitle + string(out), err
 }
