@@ -329,9 +329,5 @@ func (r *run) reshape(ctx context.Context, a *alteration) error {
 }
 
 func nullTests(names []string) string {
-	tests := make([]string, len(names))
-	for i, name := range names {
-		tests[i] = sqltext.Quote(name) + " IS NULL"
-	}
-	return strings.Join(tests, ", ")
+	return sqltext.List(names, ", ", func(name string) string { return sqltext.Quote(name) + " IS NULL" })
 }

@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"varve.example/varve/internal/digest"
-	"varve.example/varve/internal/repo"
 	"varve.example/varve/internal/sqltext"
 	"varve.example/varve/internal/table"
 )
@@ -99,7 +98,7 @@ func (r *run) doltDiff(ctx context.Context, t *timeline) (tokens, error) {
 			if c != nil && len(c.Parents) > 0 {
 				from, err = t.Repo.Resolve(ctx, c.Parents[0].String())
 			} else if c != nil {
-				from = (*repo.Commit)(nil)
+				from = nil
 			}
 			to, was := commitValues(c), commitValues(from)
 			err = cmp.Or(err, add(i, cmp.Or[any](to[0], "WORKING"), to[1], was[0], was[1]))

@@ -121,11 +121,7 @@ func (d *definition) quote(names ...string) string {
 	if !d.mysql {
 		return quoteAll(names)
 	}
-	quoted := make([]string, len(names))
-	for i, name := range names {
-		quoted[i] = sqltext.Backtick(name)
-	}
-	return strings.Join(quoted, ",")
+	return sqltext.List(names, ",", sqltext.Backtick)
 }
 
 // statement returns a CREATE TABLE, laid out as MySQL's are, since clients take it apart.

@@ -15,22 +15,16 @@ import (
 
 // prefixed lists columns whose names have a prefix.
 func prefixed(columns []*column, table, prefix string) string {
-	names := make([]string, len(columns))
-	for i, c := range columns {
-		names[i] = table + sqltext.Quote(prefix+c.name)
-	}
-	return strings.Join(names, ", ")
+	return sqltext.List(columns, ", ", func(c *column) string { return table + sqltext.Quote(prefix+c.name) })
 }
 
 // differences compares two queries of stepColumn and a relation's columns. It gives stepColumn, change, and each column as from_ and to_.
 func differences(rel *relation, compared []*column, old, now tokens) (tokens, error) {
 	key, err := rel.key()
 	side := func(value, prefix string) string {
-		values := make([]string, len(rel.columns))
-		for i, c := range rel.columns {
-			values[i] = strings.ReplaceAll(value, "@", c.quoted()) + " AS " + sqltext.Quote(prefix+c.name)
-		}
-		return strings.Join(values, ", ")
+		return sqltext.List(rel.columns, ", ", func(c *column) string {
+			return strings.ReplaceAll(value, "@", c.quoted()) + " AS " + sqltext.Quote(prefix+c.name)
+		})
 	}
 	if key != nil {
 		return sqltext.Build("SELECT coalesce(o.%s, n.%s) AS %s, CASE WHEN o.%s IS NULL THEN 'added' WHEN n.%s IS NULL THEN 'removed' ELSE 'modified' END AS change, %s, %s "+

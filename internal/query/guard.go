@@ -42,14 +42,11 @@ func (r *run) guard(ts tokens) error {
 	return nil
 }
 
-// declared reads SQL from a table's declaration, which anyone may have written.
-func (r *run) declared(text, what string) (tokens, error) {
-	s, err := sqltext.Only(text, sqltext.Dialect{})
-	for i := range s.Tokens {
-		s.Tokens[i].At, s.Tokens[i].End = 0, 0
-	}
-	if err == nil && len(s.Split()) != 1 {
+// declaredSQL reads SQL from a table's declaration, which anyone may have written.
+func declaredSQL(text, what string) (tokens, error) {
+	ts, err := sqltext.Unplaced(text)
+	if err == nil && len(ts.Split()) != 1 {
 		err = invalid("it must be one")
 	}
-	return s.Tokens, fault.About(err, "the declared %s", what)
+	return ts, fault.About(err, "the declared %s", what)
 }

@@ -69,7 +69,7 @@ func (r *run) incoming(ctx context.Context, t *target, rel *relation, in *parse.
 		if c.declared {
 			typ = c.typ
 		}
-		value, defaultErr := r.defaultOf(t, c)
+		value, defaultErr := t.defaultOf(c)
 		definitions, err = append(definitions, sqltext.Build("%s %s DEFAULT (%s)", c.quoted(), typ, value)), cmp.Or(err, defaultErr)
 		values = append(values, sqltext.Build("%s AS %s", t.assign(c, sqltext.Build("%s", c.quoted())), c.quoted()))
 	}

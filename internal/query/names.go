@@ -63,19 +63,23 @@ func (r *run) find(ctx context.Context, name string, places ...*place) (spec *ta
 	return spec, nil
 }
 
+// cutHead returns the steps back that follow HEAD, if a ref starts from that.
+func cutHead(ref string) (steps string, is bool) {
+	steps, is = strings.CutPrefix(ref, "HEAD")
+	return steps, is && (steps == "" || steps[0] == '~' || steps[0] == '^')
+}
+
 // refName spells Dolt's names for versions as Varve does.
 func refName(p *place, ref string) string {
 	own := repo.RefName(p.ref)
 	if p.Base.Branch == "" {
 		own = p.Base.Head.ID.String()
 	}
-	switch rest, isHead := strings.CutPrefix(ref, "HEAD"); {
+	switch steps, isHead := cutHead(ref); {
 	case ref == "WORKING" || ref == "STAGED":
 		return p.ref
-	case isHead && rest == "":
-		return own + "~0"
-	case isHead && strings.ContainsAny(rest[:1], "~^"):
-		return own + rest
+	case isHead:
+		return own + cmp.Or(steps, "~0")
 	}
 	return ref
 }

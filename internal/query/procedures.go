@@ -109,8 +109,9 @@ func (r *run) call(ctx context.Context, in *parse.Reader) error {
 		return err
 	}
 	name := strings.ToLower(written.Text)
-	p, known := procedures[strings.TrimPrefix(strings.TrimPrefix(name, "dolt_"), "varve_")]
-	if _, bare := procedures[name]; !known || bare {
+	bare := strings.TrimPrefix(strings.TrimPrefix(name, "dolt_"), "varve_")
+	p, known := procedures[bare]
+	if !known || bare == name {
 		return r.s.Blame(written, invalid("there is no procedure %.80s; there are varve_ and dolt_ with add, branch, checkout, cherry_pick, commit, merge, reset, revert and tag", written.Text))
 	}
 	var given []string
@@ -134,7 +135,7 @@ func (r *run) call(ctx context.Context, in *parse.Reader) error {
 	r.begin(false)
 	defer r.rollback()
 	here, err := r.here(ctx)
-	if name := strings.TrimPrefix(strings.TrimPrefix(name, "dolt_"), "varve_"); name == "checkout" && fault.KindOf(err) == fault.NotFound { // its branch has gone
+	if bare == "checkout" && fault.KindOf(err) == fault.NotFound { // its branch has gone
 		here, err = r.place(ctx, r.state.Repo, r.grants[r.state.Repo].Repo.DefaultBranch)
 	}
 	if err != nil {

@@ -6,15 +6,12 @@ package query
 import (
 	"cmp"
 	"context"
-	"errors"
 	"strings"
 	"sync/atomic"
 	"time"
 
-	"varve.example/varve/internal/fault"
 	"varve.example/varve/internal/lineage"
 	"varve.example/varve/internal/lru"
-	"varve.example/varve/internal/query/parse"
 	"varve.example/varve/internal/repo"
 	"varve.example/varve/internal/table"
 	"varve.example/varve/internal/wire"
@@ -110,55 +107,4 @@ type Sink interface {
 func IsNested(columnType string) bool {
 	name, _, _ := strings.Cut(columnType, "(")
 	return strings.HasSuffix(columnType, "]") || name == "JSON" || name == "STRUCT" || name == "MAP" || name == "UNION" || name == "VARIANT"
-}
-
-// Class tells apart the errors that clients act on.
-type Class int
-
-// The classes.
-const (
-	Other Class = iota
-	Syntax
-	NoTable
-	NoColumn
-	NoDatabase // none is selected
-	UnknownDatabase
-	TableExists
-	DuplicateKey
-	NullValue
-	Retry // the transaction is rolled back, and may be run again
-)
-
-type classed struct {
-	error
-	class Class
-}
-
-func (e classed) Unwrap() error { return e.error }
-
-func failure(class Class, format string, args ...any) error {
-	kind := fault.Invalid
-	if class == TableExists || class == DuplicateKey {
-		kind = fault.Conflict
-	}
-	return classed{fault.New(kind, format, args...), class}
-}
-
-func invalid(format string, args ...any) error { return fault.New(fault.Invalid, format, args...) }
-
-func unsupported(format string, args ...any) error {
-	return fault.New(fault.Unsupported, format, args...)
-}
-
-// ClassOf returns that of an error.
-func ClassOf(err error) Class {
-	if own, is := errors.AsType[classed](err); is {
-		return own.class
-	}
-	for cause, class := range map[error]Class{parse.ErrSyntax: Syntax, table.ErrNoTable: NoTable, repo.ErrRepoNotFound: UnknownDatabase, table.ErrRetry: Retry} {
-		if errors.Is(err, cause) {
-			return class
-		}
-	}
-	return Other
 }

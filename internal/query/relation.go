@@ -322,11 +322,7 @@ func (rel *relation) key() (key []*column, _ error) {
 
 // each fills a format with the quoted name of each column, and joins the results.
 func each(columns []*column, format, between string) string {
-	parts := make([]string, len(columns))
-	for i, c := range columns {
-		parts[i] = strings.ReplaceAll(format, "@", c.quoted())
-	}
-	return strings.Join(parts, between)
+	return sqltext.List(columns, between, func(c *column) string { return strings.ReplaceAll(format, "@", c.quoted()) })
 }
 
 func setOf(files []*table.File) map[*table.File]bool {

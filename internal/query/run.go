@@ -9,7 +9,6 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -17,7 +16,6 @@ import (
 	"varve.example/varve/internal/query/engine"
 	"varve.example/varve/internal/sqltext"
 	"varve.example/varve/internal/table"
-	"varve.example/varve/internal/table/split"
 	"varve.example/varve/internal/wire"
 	"varve.example/varve/internal/worker"
 )
@@ -150,56 +148,6 @@ func (r *run) describe(ctx context.Context, query tokens) (columns []wire.SQLCol
 	return columns, err
 }
 
-var (
-	ownNames  = regexp.MustCompile(`(, )?"?([\w.]*\.)?` + own + `\w+"?`)
-	unhelpful = regexp.MustCompile(`(?m)^(Candidate \w+:[ ,]*|Did you mean "?[\w.]*(pg_|duckdb_|sqlite_).*)$`)
-)
-
-// explainFailure words an error of DuckDB's in the user's terms.
-func (r *run) explainFailure(f *engine.Failure, sql tokens) error {
-	message := f.Message
-	message = strings.ReplaceAll(message, r.e.tables.Dir+string(filepath.Separator), "")
-	for local, path := range r.files {
-		message = strings.ReplaceAll(message, r.relative(local), path)
-	}
-	message = strings.TrimSpace(unhelpful.ReplaceAllString(strings.ReplaceAll(ownNames.ReplaceAllString(message, ""), ": , ", ": "), ""))
-	at, class := token{}, Other
-	if f.Offset >= 0 {
-		at = sql.Find(f.Offset)
-	}
-	switch {
-	case f.Type == "Out of Memory":
-		first, _, _ := strings.Cut(message, "\n")
-		return fault.New(fault.TooLarge, "the statement needs more than the server's --worker-memory and --worker-disk allow: %s", first)
-	case f.Type == "Permission":
-		return r.s.Blame(at, fault.New(fault.Forbidden, "SQL reads tables only, and no file of the server's or address"))
-	case f.Type == "Parser" && at.End == 0 && strings.HasPrefix(message, "syntax error"):
-		at, class, message = r.s.At(len(r.s.Tokens)-1), Syntax, "syntax error: the statement is incomplete"
-	case f.Type == "Parser":
-		class = Syntax
-	case strings.HasPrefix(message, "Referenced column") || strings.Contains(message, "does not have a column"):
-		class = NoColumn
-	case f.Type == "Binder" && len(r.hints) > 0 && strings.Contains(message, "VARCHAR"):
-		message, _, _ = strings.Cut(message, "\n")
-		message += "\n" + strings.Join(slices.Sorted(maps.Values(r.hints)), "\n")
-	case f.Type == "Catalog" && strings.HasPrefix(message, "Table with name"):
-		class = NoTable
-	}
-	return r.s.Blame(at, classify(failure(class, "%.2000s", message)))
-}
-
-// classify gives a worker's error the class that its words say.
-func classify(err error) error {
-	switch {
-	case err == nil || fault.KindOf(err) != fault.Invalid:
-	case strings.HasPrefix(err.Error(), split.ErrDuplicate.Error()):
-		return failure(DuplicateKey, "%s", err.Error())
-	case strings.HasPrefix(err.Error(), split.ErrNull.Error()):
-		return failure(NullValue, "%s", err.Error())
-	}
-	return err
-}
-
 // columnsOf reads a list such as "name, size BIGINT". A column without a type is VARCHAR.
 func columnsOf(list string) (columns []wire.SQLColumn) {
 	for item := range strings.SplitSeq(list, ", ") {
@@ -247,8 +195,8 @@ func (r *run) newTable(ctx context.Context, columns []wire.SQLColumn, fill func(
 		list, types = append(list, fmt.Sprintf("c%d AS %s", i, sqltext.Quote(c.Name))), append(types, fmt.Sprintf("c%d: %s", i, sqltext.Literal(c.Type)))
 	}
 	name = r.newName()
-	r.setup = append(r.setup, sqltext.Build("CREATE TABLE %s AS SELECT %s FROM read_json(%s, format = 'newline_delimited', hive_partitioning = false, columns = {%s})",
-		name, strings.Join(list, ", "), sqltext.Literal(r.relative(path)), strings.Join(types, ", ")))
+	r.later("CREATE TABLE %s AS SELECT %s FROM read_json(%s, format = 'newline_delimited', hive_partitioning = false, columns = {%s})",
+		name, strings.Join(list, ", "), sqltext.Literal(r.relative(path)), strings.Join(types, ", "))
 	return name, nil
 }
 

@@ -46,9 +46,9 @@ func (t *target) assign(c *column, value tokens) tokens {
 	return t.required(c.name, sqltext.Build("CAST((%s) AS %s)", value, storedType(c)))
 }
 
-func (r *run) defaultOf(t *target, c *column) (tokens, error) {
+func (t *target) defaultOf(c *column) (tokens, error) {
 	if written := t.spec.Declaration.Column(c.name).Default; written != "" {
-		return r.declared(written, "default of "+t.spec.Name+"."+c.name)
+		return declaredSQL(written, "default of "+t.spec.Name+"."+c.name)
 	}
 	return tokens{sqltext.Null()}, nil
 }
@@ -128,7 +128,7 @@ func (r *run) changed(ctx context.Context, t *target, rel *relation, c *parse.Ch
 		case col.partition:
 			problem = unsupported("%s is a partition, which cannot be set; delete the rows and insert them again", col.name)
 		case len(value) == 1 && value[0].Is("DEFAULT"):
-			value, problem = r.defaultOf(t, col)
+			value, problem = t.defaultOf(col)
 		default:
 			value, problem = r.fit(rewrite(value, false), col.typ, t.spec.Declaration.Column(col.name))
 		}

@@ -17,11 +17,7 @@ const rawColumn = own + "raw"
 // upsert updates the rows whose keys are there, or leaves them, and inserts the others.
 func (r *run) upsert(ctx context.Context, t *target, fresh delta, in *parse.Insert) error {
 	key, _ := fresh.key() // as insert has
-	var values []string
-	for _, c := range key {
-		values = append(values, keyValue(c))
-	}
-	all, distinct := strings.Join(values, ", "), r.newName()
+	all, distinct := sqltext.List(key, ", ", keyValue), r.newName()
 	if in.Clash == parse.Update {
 		r.later("SELECT error(%s || concat_ws(', ', %s) || ' comes twice in one upsert') FROM %s GROUP BY %s HAVING count(*) > 1 LIMIT 1",
 			sqltext.Literal(split.ErrDuplicate.Error()+": "), all, fresh.table, all)
@@ -31,14 +27,8 @@ func (r *run) upsert(ctx context.Context, t *target, fresh delta, in *parse.Inse
 	if err != nil {
 		return err
 	}
-	var matches, raw []string
-	for _, c := range key {
-		matches = append(matches, "o."+c.quoted()+" = "+asKnown(c, "n."+c.quoted()))
-	}
-	for _, c := range old.columns {
-		raw = append(raw, c.quoted()+" := n."+c.quoted())
-	}
-	on, fresher := strings.Join(matches, " AND "), fresh
+	on := sqltext.List(key, " AND ", func(c *column) string { return "o." + c.quoted() + " = " + asKnown(c, "n."+c.quoted()) })
+	fresher := fresh
 	fresher.table = r.newName()
 	inserted, err := r.createTable(ctx, fresher.table, sqltext.Build("SELECT n.* FROM %s n ANTI JOIN (%s) o ON %s", distinct, old.query(nil), on))
 	if err != nil {
@@ -56,7 +46,7 @@ func (r *run) upsert(ctx context.Context, t *target, fresh delta, in *parse.Inse
 				return err
 			}
 		}
-		from := sqltext.Build("SELECT o.*, struct_pack(%s) AS %s%s FROM (%s) o JOIN %s n ON %s", strings.Join(raw, ", "), rawColumn, excluded, old.located(), distinct, on)
+		from := sqltext.Build("SELECT o.*, struct_pack(%s) AS %s%s FROM (%s) o JOIN %s n ON %s", each(old.columns, "@ := n.@", ", "), rawColumn, excluded, old.located(), distinct, on)
 		if changed, updated, err = r.changed(ctx, t, old, c, from); err != nil {
 			return err
 		}

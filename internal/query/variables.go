@@ -17,7 +17,7 @@ const (
 	databaseVariable = "database"
 	// The limits of a connection's variables: how many, and the bytes of each.
 	maxVariables, maxVariable = 1000, 64 << 10
-	// Collation is the only one that there is.
+	// collation is the only one that there is.
 	collation = "utf8mb4_0900_bin"
 )
 
@@ -119,8 +119,8 @@ func (r *run) valueAt(ctx context.Context, ts tokens, i int) (value token, end i
 			return value, 0, err
 		}
 		ref := ts[i+2].Text
-		if rest, isHead := strings.CutPrefix(ref, "HEAD"); isHead && (rest == "" || strings.ContainsAny(rest[:1], "~^")) {
-			ref = strings.TrimRight(r.state.Ref, "@$") + rest
+		if steps, isHead := cutHead(ref); isHead {
+			ref = strings.TrimRight(r.state.Ref, "@$") + steps
 		}
 		c, err := grant.Resolve(ctx, ref)
 		if err != nil {

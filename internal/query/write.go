@@ -7,7 +7,6 @@ import (
 	"path"
 	"slices"
 	"strconv"
-	"strings"
 
 	"varve.example/varve/internal/query/parse"
 	"varve.example/varve/internal/repo"
@@ -132,13 +131,7 @@ func (r *run) saveRows(ctx context.Context, query tokens) (local string, count i
 	return local, count, err
 }
 
-func quoteAll(names []string) string {
-	quoted := make([]string, len(names))
-	for i, name := range names {
-		quoted[i] = sqltext.Quote(name)
-	}
-	return strings.Join(quoted, ", ")
-}
+func quoteAll(names []string) string { return sqltext.List(names, ", ", sqltext.Quote) }
 
 func sortedBy(query tokens, key []string) tokens {
 	if len(key) == 0 {

@@ -100,6 +100,15 @@ func Only(text string, d Dialect) (Statement, error) {
 	return s, err
 }
 
+// Unplaced reads SQL that goes into another statement. Its tokens have no place, so no error points at them there.
+func Unplaced(text string) (Tokens, error) {
+	s, err := Only(text, Dialect{})
+	for i := range s.Tokens {
+		s.Tokens[i].At, s.Tokens[i].End = 0, 0
+	}
+	return s.Tokens, err
+}
+
 // eachParam visits the parameters with their numbers, from 0, and returns how many there are.
 func (s Statement) eachParam(visit func(at, number int)) (count int) {
 	for i, t := range s.Tokens {

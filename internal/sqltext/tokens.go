@@ -5,7 +5,7 @@ import (
 	"strings"
 )
 
-// Tokens is a statement or a part of one. Those from Scan have balanced brackets.
+// Tokens is a statement or a part of one. Their brackets are balanced if the statement has passed Check.
 type Tokens []Token
 
 // At returns a token, or one of the kind None.
@@ -98,6 +98,15 @@ func Join(parts []Tokens) (ts Tokens) {
 		ts = append(ts, part...)
 	}
 	return ts
+}
+
+// List returns the SQL of each item, with something between them.
+func List[T any](items []T, between string, sql func(T) string) string {
+	parts := make([]string, len(items))
+	for i, item := range items {
+		parts[i] = sql(item)
+	}
+	return strings.Join(parts, between)
 }
 
 // Build fills each %s of some trusted SQL with Tokens, a Token, or what fmt makes of trusted SQL.
