@@ -42,7 +42,7 @@ func (r Repo) open(ctx context.Context, ref string, q wire.ChartRequest) (_ *tab
 			err = invalid("a chart is made of one query that only reads, such as a SELECT")
 		}
 	default:
-		t.source.Tokens, err = own("SELECT * FROM")
+		t.source.Tokens, err = sqltext.Unplaced("SELECT * FROM")
 		t.source.Tokens = append(t.source.Tokens, sqltext.Token{Kind: sqltext.String, Text: q.Path})
 	}
 	if err != nil {
@@ -66,20 +66,11 @@ func (t *table) begin(ctx context.Context, repository string) error {
 	if err := t.conn.Use(ctx, t.caller, repository+"/"+t.ref); err != nil {
 		return err
 	}
-	begin, err := own("BEGIN READ ONLY")
+	begin, err := sqltext.Unplaced("BEGIN READ ONLY")
 	if err == nil {
 		_, err = t.conn.Exec(ctx, t.caller, sqltext.Statement{Tokens: begin}, nil)
 	}
 	return err
-}
-
-// own reads SQL of this package's. Its tokens have no place, so an error points only into the user's query.
-func own(sql string) (sqltext.Tokens, error) {
-	s, err := sqltext.Only(sql, sqltext.Dialect{})
-	for i := range s.Tokens {
-		s.Tokens[i].At, s.Tokens[i].End = 0, 0
-	}
-	return s.Tokens, err
 }
 
 // run runs a query of src, which is the table. Once those are known, its columns are called c0, c1 and so on.
@@ -91,7 +82,7 @@ func (t *table) run(ctx context.Context, sql string) (*result, error) {
 	if !t.isQuery { // each use reads only its own columns from the files
 		head += " NOT MATERIALIZED"
 	}
-	all, err := own(head + " (SELECT * FROM (?)) SELECT * FROM (" + sql + ")")
+	all, err := sqltext.Unplaced(head + " (SELECT * FROM (?)) SELECT * FROM (" + sql + ")")
 	if err != nil {
 		return nil, err
 	}

@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"varve.example/varve/internal/query"
+	"varve.example/varve/internal/sqltext"
 	"varve.example/varve/internal/wire"
 )
 
@@ -106,11 +107,8 @@ func (r reader) sketch(ctx context.Context) error {
 
 // cells is a query of the values of some columns: v is one as text, and c its column's place in the list.
 func cells(columns []*column) string {
-	values := make([]string, len(columns))
-	for i, c := range columns {
-		values[i] = asText(fmt.Sprint("c", c.Index), c.Type)
-	}
-	return fmt.Sprintf("FROM (SELECT unnest(range(%d)) AS c, unnest([%s]) AS v FROM t) WHERE strlen(v) BETWEEN 1 AND %d", len(columns), strings.Join(values, ", "), maxValue)
+	values := sqltext.List(columns, ", ", func(c *column) string { return asText(fmt.Sprint("c", c.Index), c.Type) })
+	return fmt.Sprintf("FROM (SELECT unnest(range(%d)) AS c, unnest([%s]) AS v FROM t) WHERE strlen(v) BETWEEN 1 AND %d", len(columns), values, maxValue)
 }
 
 // The hash is DuckDB's, which may change with its releases. No sketch outlives the process.

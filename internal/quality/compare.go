@@ -56,18 +56,18 @@ func (r rule) countRemoved(ctx context.Context, p query.Probe) (finding, error) 
 func (s subject) removed(ctx context.Context, key []string, now query.Shape) (query.Sample, error) {
 	kept := slices.DeleteFunc(s.shown(nil), func(c *query.Column) bool { return now.Column(c.Name) == nil })
 	keyed, noKey := s.columns(key)
-	old, list := s.from()+" AS OF 'HEAD'", func(columns []*query.Column) string { return joined(columns, ", ", quoted) }
+	old, list := s.from()+" AS OF 'HEAD'", func(columns []*query.Column) string { return sqltext.List(columns, ", ", quoted) }
 	if len(key) == 0 && len(kept) > 0 && len(kept) < len(now.Columns) {
 		return s.Sample(ctx, fmt.Sprintf("SELECT %s FROM (FROM %s) t EXCEPT ALL SELECT %[1]s FROM %[3]s t", list(kept), old, s.from()))
 	}
 	shown := s.shown(keyed)
 	shown = shown[:min(len(shown), query.SampleColumns)]
 	found, err := s.Sample(ctx, fmt.Sprintf("SELECT %s FROM diff(%s, 'HEAD', 'WORKING') WHERE change = 'removed'",
-		joined(shown, ", ", func(c *query.Column) string { return sqltext.Quote("from_"+c.Name) + " AS " + sqltext.Quote(c.Name) }), s.from()))
+		sqltext.List(shown, ", ", func(c *query.Column) string { return sqltext.Quote("from_"+c.Name) + " AS " + sqltext.Quote(c.Name) }), s.from()))
 	if len(key) == 0 || noKey != nil || !slices.Contains(lasting, fault.KindOf(err)) {
 		return found, err
 	}
-	same := joined(keyed, " AND ", func(c *query.Column) string {
+	same := sqltext.List(keyed, " AND ", func(c *query.Column) string {
 		return fmt.Sprintf("CAST(%s AS VARCHAR) = CAST(n.%s AS VARCHAR)", quoted(c), sqltext.Quote(c.Name))
 	})
 	return s.Sample(ctx, fmt.Sprintf("SELECT %s FROM (FROM %s) t WHERE NOT EXISTS (SELECT 1 FROM %s n WHERE %s)", list(shown), old, s.from(), same))

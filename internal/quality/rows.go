@@ -53,16 +53,8 @@ func (s subject) isNull(c *query.Column) string {
 	return quoted(c) + " IS NULL"
 }
 
-func joined(columns []*query.Column, between string, each func(*query.Column) string) string {
-	parts := make([]string, len(columns))
-	for i, c := range columns {
-		parts[i] = each(c)
-	}
-	return strings.Join(parts, between)
-}
-
 func (s subject) anyNull(columns []*query.Column) string {
-	return "(" + joined(columns, " OR ", s.isNull) + ")"
+	return "(" + sqltext.List(columns, " OR ", s.isNull) + ")"
 }
 
 // shown returns all columns, some of them first.
@@ -81,7 +73,7 @@ func (s subject) shown(first []*query.Column) []*query.Column {
 func (s subject) rowsWhere(ctx context.Context, key []string, columns []*query.Column, condition, one, many string) (finding, error) {
 	shown, _ := s.columns(key) // whose absence its own check reports
 	shown = s.shown(append(shown, columns...))
-	return s.find(ctx, fmt.Sprintf("SELECT %s FROM %s t WHERE %s", joined(shown[:min(len(shown), query.SampleColumns)], ", ", quoted), s.from(), condition), one, many)
+	return s.find(ctx, fmt.Sprintf("SELECT %s FROM %s t WHERE %s", sqltext.List(shown[:min(len(shown), query.SampleColumns)], ", ", quoted), s.from(), condition), one, many)
 }
 
 // find runs a query that must give no rows. The words are for one row, and for more.
@@ -186,7 +178,7 @@ func (r rule) findRepeats(ctx context.Context, s subject, columns []*query.Colum
 			s.spelled(c)
 		}
 	}
-	list := joined(columns, ", ", quoted)
+	list := sqltext.List(columns, ", ", quoted)
 	return s.find(ctx, fmt.Sprintf("SELECT %s, count(*) AS times FROM %s t WHERE NOT %s GROUP BY %s HAVING count(*) > 1", list, s.from(), s.anyNull(columns), list),
 		"value is repeated", "values are repeated")
 }
