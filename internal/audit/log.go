@@ -40,13 +40,16 @@ func NewLog(db kv.Store, log *slog.Logger) *Log {
 	return l
 }
 
-// Note records the event of ctx, for a deed that has no batch of its own.
-func (l *Log) Note(ctx context.Context) error {
-	return kv.Swap(ctx, l.db, func(tx *kv.Txn) error {
+// Note records the event of ctx in db, for a deed that has no batch of its own.
+func Note(ctx context.Context, db kv.Store) error {
+	return kv.Swap(ctx, db, func(tx *kv.Txn) error {
 		Record(ctx, tx, digest.ID{})
 		return nil
 	})
 }
+
+// Note is the function of that name, for the log's database.
+func (l *Log) Note(ctx context.Context) error { return Note(ctx, l.db) }
 
 // Refuse records that the request of ctx was refused, and why. It does not wait
 // for the disk. Past a rate it only counts, and the next event has the count.

@@ -62,7 +62,7 @@ func BenchmarkThirtyCopies(b *testing.B) {
 		b.Errorf("the store holds %d bytes", stored)
 	}
 	b.ReportMetric(float64(stored)/gib, "stored-GiB")
-	b.ReportMetric(float64(check.Value(l.Collector.Measure(ctx, r, nil))(b).Logical)/gib, "logical-GiB")
+	b.ReportMetric(float64(check.Value(l.Collector.Measure(ctx, r, nil, nil))(b).Logical)/gib, "logical-GiB")
 	for i := range people {
 		check.OK(b, r.DeleteBranch(ctx, fmt.Sprint("person-", i)))
 	}

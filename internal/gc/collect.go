@@ -12,9 +12,7 @@ import (
 
 	"varve.example/varve/internal/audit"
 	"varve.example/varve/internal/codec"
-	"varve.example/varve/internal/digest"
 	"varve.example/varve/internal/fault"
-	"varve.example/varve/internal/kv"
 	"varve.example/varve/internal/localfs"
 	"varve.example/varve/internal/loop"
 	"varve.example/varve/internal/repo"
@@ -139,7 +137,7 @@ func (c *Collector) Collect(ctx context.Context, o Options) (*Report, error) {
 	}
 	defer end()
 	if !o.DryRun {
-		if err := kv.Swap(ctx, c.DB, func(tx *kv.Txn) error { audit.Record(ctx, tx, digest.ID{}); return nil }); err != nil {
+		if err := audit.Note(ctx, c.DB); err != nil {
 			return nil, err
 		}
 	}

@@ -354,7 +354,7 @@ func TestSizesAndDamageAreEachRepositorysOwn(t *testing.T) {
 		fork.branch("dev", "main")
 		fork.save("dev", "b", big(2))
 		f.ship()
-		measure := func() *gc.Stats { return check.Value(f.lake.Collector.Measure(ctx, fork.Repo, nil))(t) }
+		measure := func() *gc.Stats { return check.Value(f.lake.Collector.Measure(ctx, fork.Repo, nil, nil))(t) }
 		stats, checked := measure(), fork.fsck(true)
 		check.Equal(t, []int64{stats.Logical, stats.Stored / 10_000, stats.Branches.First[0].Frees / 10_000}, []int64{1_500_000, 90, 30})
 

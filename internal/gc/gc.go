@@ -146,6 +146,36 @@ func (c *Collector) look(ctx context.Context, s store.Store, all ...func(context
 	return err
 }
 
+// inspect runs a job that reads all of a store and changes none of it. If the job finds
+// something amiss while another server was collecting, it runs again.
+func (c *Collector) inspect(ctx context.Context, r *repo.Repo, m *meter, job func(*census, *scratch.Map) (sound bool, _ error)) error {
+	s := r.Store()
+	m.Repository = r.Name
+	done, err := c.admit(ctx, m)
+	if err != nil {
+		return err
+	}
+	defer done()
+	unlock, err := c.lock(ctx, s, m)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	for attempt := 1; ; attempt++ {
+		before, err := s.Status(ctx)
+		if err != nil {
+			return err
+		}
+		census, rows := c.newCensus(s), c.Scratch.New()
+		sound, err := job(census, rows)
+		census.close()
+		rows.Close()
+		if sound && err == nil || err != nil && fault.KindOf(err) != fault.Damaged || attempt == 3 || !c.overlapped(ctx, before) {
+			return err
+		}
+	}
+}
+
 // Progress is how far a job has come.
 type Progress struct {
 	Repository string

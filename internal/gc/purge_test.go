@@ -201,6 +201,6 @@ func TestCopiesOfAnExpiredVersionAndPartsAreFound(t *testing.T) {
 		finish := f.upload("other", big(1))
 		check.Value(f.purge(gc.Purge{Path: "secret", AllCopies: true}))(t)
 		check.Is(t, finish(), repo.ErrBadPart)
-		check.Equal(t, check.Value(f.lake.Collector.Measure(ctx, f.Repo, nil))(t).Logical, int64(0))
+		check.Equal(t, check.Value(f.lake.Collector.Measure(ctx, f.Repo, nil, nil))(t).Logical, int64(0))
 	})
 }

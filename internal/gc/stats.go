@@ -3,19 +3,16 @@ package gc
 import (
 	"cmp"
 	"context"
-	"errors"
 	"maps"
 	"slices"
 	"time"
 
 	"varve.example/varve/internal/bucket"
-	"varve.example/varve/internal/codec"
 	"varve.example/varve/internal/digest"
 	"varve.example/varve/internal/loop"
 	"varve.example/varve/internal/repo"
 	"varve.example/varve/internal/scratch"
 	"varve.example/varve/internal/store"
-	"varve.example/varve/internal/tree"
 )
 
 // Stats is the sizes of a repository, in bytes.
@@ -48,14 +45,6 @@ const (
 	volumeTable = 'Z' // id of a node
 )
 
-// The kinds of claim.
-const (
-	inHistory = iota
-	onBranch
-	asImported
-	byRelative
-)
-
 // measurement finds the owner of each stored byte: the one branch that needs it, if there is one.
 type measurement struct {
 	repo     *repo.Repo
@@ -66,13 +55,8 @@ type measurement struct {
 	out      *Stats
 }
 
-// Measure returns the sizes of a repository.
-func (c *Collector) Measure(ctx context.Context, r *repo.Repo, watch func(Progress)) (*Stats, error) {
-	return c.MeasureAmong(ctx, r, nil, watch)
-}
-
-// MeasureAmong is Measure as if only some of the repository's relatives needed any bytes.
-func (c *Collector) MeasureAmong(ctx context.Context, r *repo.Repo, sees Sight, watch func(Progress)) (out *Stats, err error) {
+// Measure returns the sizes of a repository, as if only the relatives in sight needed any bytes.
+func (c *Collector) Measure(ctx context.Context, r *repo.Repo, sees Sight, watch func(Progress)) (out *Stats, err error) {
 	progress := &meter{watch: watch}
 	err = c.inspect(ctx, r, progress, func(census *census, rows *scratch.Map) (bool, error) {
 		out = &Stats{}
@@ -85,235 +69,6 @@ func (c *Collector) MeasureAmong(ctx context.Context, r *repo.Repo, sees Sight, 
 		return true, steps(ctx, m.claimAll, m.findOwners, m.weighRows, m.weighObjects, m.weighPacks, m.rank)
 	})
 	return out, err
-}
-
-// volume is what a tree holds.
-type volume struct {
-	files, bytes int64
-	absent       int64 // of those bytes: imported, expired or purged
-}
-
-// add counts each entry that is not nil so many times.
-func (m *measurement) add(ctx context.Context, v *volume, times int64, entries ...*repo.Entry) error {
-	entries = slices.DeleteFunc(entries, func(e *repo.Entry) bool { return e == nil })
-	ids := make([]digest.ID, len(entries))
-	for i, e := range entries {
-		ids[i] = e.Grave()
-	}
-	gone, err := m.census.store.Epitaphs(ctx, ids)
-	for i, e := range entries {
-		if v.files, v.bytes = v.files+times, v.bytes+times*e.Size; e.IsImported() || ids[i].IsZero() || gone[i] != nil {
-			v.absent += times * e.Size
-		}
-	}
-	return err
-}
-
-func (m *measurement) volumeOf(ctx context.Context, id digest.ID) (sum volume, _ error) {
-	known, err := m.m.Get(key(volumeTable, id[:]))
-	if v := codec.NewReader(known); known != nil || err != nil {
-		return volume{v.Uint(), v.Uint(), v.Uint()}, err
-	}
-	entries, children, err := tree.Inspect(ctx, m.census.store, id)
-	all := make([]*repo.Entry, len(entries))
-	for i := 0; i < len(entries) && err == nil; i++ {
-		all[i], err = repo.DecodeEntry(entries[i])
-	}
-	if err == nil {
-		err = m.add(ctx, &sum, 1, all...)
-	}
-	for i := 0; i < len(children) && err == nil; i++ {
-		var v volume
-		v, err = m.volumeOf(ctx, children[i].ID)
-		sum = volume{sum.files + v.files, sum.bytes + v.bytes, sum.absent + v.absent}
-	}
-	var w codec.Writer
-	w.Uint(sum.files)
-	w.Uint(sum.bytes)
-	w.Uint(sum.absent)
-	m.m.Set(key(volumeTable, id[:]), w)
-	return sum, err
-}
-
-func (m *measurement) addBranch(ctx context.Context, b ref) error {
-	now, err := m.volumeOf(ctx, b.committed)
-	copied := now
-	for p, more := (repo.Page{Limit: MaxListed}), true; more && err == nil; {
-		var changes []repo.Change
-		changes, more, err = m.repo.Status(ctx, b.Name, p)
-		for _, c := range changes {
-			p.After, err = c.Path, cmp.Or(err, m.add(ctx, &now, -1, c.Left), m.add(ctx, &now, 1, c.Right), m.add(ctx, &copied, 1, c.Right))
-		}
-	}
-	if errors.Is(err, repo.ErrBranchNotFound) { // it has just been deleted
-		return nil
-	}
-	m.branches[b.number] = &BranchStats{Name: b.Name, Files: now.files, Bytes: now.bytes}
-	m.out.Logical += copied.bytes - copied.absent
-	return err
-}
-
-func (m *measurement) claim(it store.Item, owner int64, kind byte, size int64) {
-	if !it.ID.IsZero() {
-		m.m.Set(key(claimTable, it.Key(), ordered(owner), []byte{kind}), sized(size))
-	}
-}
-
-func (m *measurement) claimObject(o repo.Object, owner int64, kind byte) {
-	if o.IsImported() && kind != byRelative {
-		kind = asImported
-	}
-	_, sums := o.Contents()
-	m.claim(content(o.Grave()), owner, kind, o.Size)
-	m.claim(content(sums), owner, besides(kind), 0)
-}
-
-// besides returns the kind of claim on what comes with an object, and is no file itself.
-func besides(kind byte) byte {
-	if kind == byRelative {
-		return kind
-	}
-	return inHistory
-}
-
-// claimTree enters a node for its first owner, and again if it turns out to be shared.
-func (m *measurement) claimTree(ctx context.Context, root digest.ID, owner int64, kind byte) error {
-	enter := func(id digest.ID) (bool, error) {
-		known, err := m.m.Get(key(visitedTable, id[:]))
-		before := codec.NewReader(known).Int()
-		if joinOwners(before, owner) == before {
-			return false, err
-		}
-		m.m.Set(key(visitedTable, id[:]), sized(joinOwners(before, owner)))
-		m.claim(node(id), owner, besides(kind), 0)
-		return true, err
-	}
-	visit := func(o repo.Object) error { m.claimObject(o, owner, kind); return nil }
-	return walker{store: m.census.store, meter: m.meter, enter: enter, visit: visit}.walk(ctx, root)
-}
-
-// claimAll takes the branches first and the relatives last, so that a node which is passed over has had its best claim.
-func (m *measurement) claimAll(ctx context.Context) error {
-	m.meter.begin("reading trees")
-	err := m.claimFor(ctx, false)
-	if err == nil && len(m.census.repos) > 1 {
-		err = m.claimFor(ctx, true)
-	}
-	return err
-}
-
-// claimFor makes the claims of the repository, or those of its relatives.
-func (m *measurement) claimFor(ctx context.Context, relatives bool) error {
-	skips := func(in *counted) bool { return (in.Name != m.repo.Name) != relatives }
-	current, past := byte(onBranch), byte(inHistory)
-	if relatives {
-		current, past = byRelative, byRelative
-	}
-	err := m.census.eachRef(ctx, func(b ref) error {
-		if b.tag || skips(b.in) {
-			return nil
-		}
-		err := cmp.Or(m.claimTree(ctx, b.committed, b.number, current), m.claimTree(ctx, b.working, b.number, current))
-		if err != nil || relatives {
-			return err
-		}
-		return m.addBranch(ctx, b)
-	})
-	if err == nil {
-		err = m.census.eachLoose(ctx, func(l loose) error {
-			if !skips(l.in) {
-				m.claimObject(l.Object, l.owner, current)
-			}
-			return nil
-		})
-	}
-	if err != nil {
-		return err
-	}
-	return m.census.eachCommit(ctx, func(k *commit) error {
-		if !k.reachable || skips(k.in) {
-			return nil
-		}
-		if !relatives {
-			m.out.Commits++
-		}
-		return m.claimTree(ctx, k.tree, k.owner, past)
-	})
-}
-
-type ownership struct {
-	owner, older int64
-	mine         bool // the repository has it, and not only a relative
-}
-
-func (o ownership) encode() []byte {
-	w := sized(o.owner)
-	w.Int(o.older)
-	w.Bool(o.mine)
-	return w
-}
-
-func readOwnership(row []byte) ownership {
-	v := codec.NewReader(row)
-	return ownership{v.Int(), v.Int(), v.Bool()}
-}
-
-func (m *measurement) owned(it store.Item) (ownership, error) {
-	row, err := m.m.Get(key(ownerTable, it.Key()))
-	return readOwnership(row), err
-}
-
-func (m *measurement) own(it store.Item, o ownership) { m.m.Set(key(ownerTable, it.Key()), o.encode()) }
-
-func (m *measurement) findOwners(ctx context.Context) error {
-	m.meter.begin("sorting contents")
-	var last store.Item
-	var o ownership
-	var current bool
-	err := forRows(ctx, m.m, claimTable, func(key, v *codec.Reader) error {
-		it, owner, kind, size := store.ReadItem(key), readOrdered(key), key.Byte(), v.Int()
-		if it != last {
-			last, o, current = it, ownership{}, false
-		}
-		if kind == asImported && !o.mine {
-			m.out.Imported += size
-		}
-		if o.owner = joinOwners(o.owner, owner); kind != byRelative {
-			if o.older, o.mine = size, true; current || kind != inHistory {
-				o.older, current = 0, true
-			}
-		}
-		m.own(it, o)
-		m.meter.add(1)
-		return nil
-	})
-	if err != nil {
-		return err
-	}
-	return loop.Over(m.census.store.Rows(ctx, store.ContentKind), func(row store.Row) error { return m.passOn(ctx, &row) })
-}
-
-// passOn makes the owner of a list one of its children's.
-func (m *measurement) passOn(ctx context.Context, list *store.Row) error {
-	if list == nil || list.Children == nil || list.Flaw != nil {
-		return nil //nolint:nilerr // that is for fsck to report
-	}
-	parent, err := m.owned(list.Item)
-	for i := 0; i < len(list.Children) && err == nil; i++ {
-		var o ownership
-		child := content(list.Children[i].ID)
-		o, err = m.owned(child)
-		joined := ownership{joinOwners(o.owner, parent.owner), o.older, o.mine || parent.mine}
-		if err != nil || joined == o {
-			continue
-		}
-		m.own(child, joined)
-		var row *store.Row
-		if row, err = m.census.store.Row(ctx, child); err == nil {
-			err = m.passOn(ctx, row)
-		}
-	}
-	return err
 }
 
 // count adds an item that is there, and takes some bytes outside packs. It returns whose it is.

@@ -25,7 +25,7 @@ func TestStatsSayWhatDeletingEachBranchFrees(t *testing.T) {
 		check.OK(t, f.upload("parts", big(7))())
 		f.ship()
 
-		stats := check.Value(f.lake.Collector.Measure(ctx, f.Repo, nil))(t)
+		stats := check.Value(f.lake.Collector.Measure(ctx, f.Repo, nil, nil))(t)
 		check.Equal(t, []int64{stats.Logical, stats.Stored, stats.Commits}, []int64{(2 + 3 + 1 + 2 + 2) * unit, f.stored(), 6})
 		frees := stats.Branches.First[0].Frees
 		for i := range stats.Branches.First {

@@ -103,5 +103,5 @@ func (r *Reader) Measure(ctx context.Context, watch func(gc.Progress)) (*gc.Stat
 			return nil, err
 		}
 	}
-	return r.session.c.Collector.MeasureAmong(ctx, r.repo, r.session.lists(ctx), watch)
+	return r.session.c.Collector.Measure(ctx, r.repo, r.session.lists(ctx), watch)
 }
