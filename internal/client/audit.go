@@ -21,10 +21,6 @@ type AuditQuery struct {
 func (c *Client) Audit(ctx context.Context, q AuditQuery) iter.Seq2[wire.AuditEvent, error] {
 	query := url.Values{"user": {q.User}, "repository": {q.Repo}, "operation": {q.Operation}, "outcome": {q.Outcome}}
 	maps.DeleteFunc(query, func(_ string, values []string) bool { return values[0] == "" })
-	for name, t := range map[string]time.Time{"since": q.Since, "until": q.Until} {
-		if !t.IsZero() {
-			query.Set(name, t.Format(time.RFC3339Nano))
-		}
-	}
+	setPeriod(query, q.Since, q.Until)
 	return pages[wire.AuditEvent](ctx, c, wire.AuditPath, query, q.Limit)
 }

@@ -18,7 +18,5 @@ func (c *Client) Summary(ctx context.Context, u URI, sql string) (wire.Charts, e
 
 func (c *Client) chart(ctx context.Context, what string, u URI, q wire.ChartRequest) (wire.Charts, error) {
 	q.Path = u.Path
-	r := post(route(u.Repo, "refs", u.Ref, "tables", what), q)
-	r.repeatable = true
-	return call[wire.Charts](ctx, c, r)
+	return call[wire.Charts](ctx, c, safePost(route(u.Repo, "refs", u.Ref, "tables", what), q))
 }

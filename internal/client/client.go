@@ -62,6 +62,11 @@ func post(path string, body any) request {
 	return request{method: http.MethodPost, path: path, json: body}
 }
 
+// safePost is post for a request that is repeatable.
+func safePost(path string, body any) request {
+	return request{method: http.MethodPost, path: path, json: body, repeatable: true}
+}
+
 // route returns the path of something in a repository.
 func route(repo string, parts ...string) string {
 	return segments(append([]string{"repositories", repo}, parts...))

@@ -2,10 +2,10 @@ package client
 
 import (
 	"context"
-	"fmt"
 	"net/http"
 	"net/url"
 
+	"varve.example/varve/internal/fault"
 	"varve.example/varve/internal/wire"
 )
 
@@ -30,10 +30,7 @@ func (c *Client) Merge(ctx context.Context, branch URI, source string, body wire
 // the caller make it again.
 func (c *Client) Made(ctx context.Context, branch URI, id string) (wire.Commit, error) {
 	commit, err := c.Resolve(ctx, branch.At(id))
-	if err != nil {
-		err = fmt.Errorf("made the commit %s on %s, but could not read it back: %w", id, branch.Ref, err)
-	}
-	return commit, err
+	return commit, fault.About(err, "made the commit %s on %s, but could not read it back", id, branch.Ref)
 }
 
 // Revert makes a commit that undoes the change of another.

@@ -66,8 +66,8 @@ func (c *Client) GetAll(ctx context.Context, u URI, files []wire.File) (contents
 	for _, f := range files {
 		list.Paths = append(list.Paths, f.Path)
 	}
-	r := post(route(u.Repo, "refs", u.Ref, "objects", "batch"), list)
-	r.repeatable, contents, why = true, make([][]byte, len(files)), make([]error, len(files))
+	r := safePost(route(u.Repo, "refs", u.Ref, "objects", "batch"), list)
+	contents, why = make([][]byte, len(files)), make([]error, len(files))
 	err := c.stream(ctx, r, func(in *bufio.Reader) error {
 		for i, f := range files {
 			var size int64
@@ -149,9 +149,7 @@ func (c *Client) GetChunks(ctx context.Context, u URI, run []Chunk) ([]byte, err
 
 // Sample returns the id of a commit with a part of the commit u.Ref.
 func (c *Client) Sample(ctx context.Context, u URI, s wire.Sampling) (string, error) {
-	r := post(route(u.Repo, "refs", u.Ref, "sample"), s)
-	r.repeatable = true
-	commit, err := call[wire.Commit](ctx, c, r)
+	commit, err := call[wire.Commit](ctx, c, safePost(route(u.Repo, "refs", u.Ref, "sample"), s))
 	return commit.ID, err
 }
 

@@ -1,7 +1,6 @@
 package client
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"io"
@@ -14,8 +13,7 @@ import (
 // PreviewIngest says what table a file would become at u, which needs no path.
 func (c *Client) PreviewIngest(ctx context.Context, u URI, q wire.IngestRequest) (wire.Ingested, error) {
 	q.Path = u.Path
-	r := post(route(u.Repo, "refs", u.Ref, "tables", "ingest", "preview"), q)
-	r.repeatable = true
+	r := safePost(route(u.Repo, "refs", u.Ref, "tables", "ingest", "preview"), q)
 	return runJob[wire.Ingested](ctx, c, r, func(wire.Progress) {})
 }
 
@@ -27,14 +25,12 @@ func (c *Client) Ingest(ctx context.Context, u URI, q wire.IngestRequest) (wire.
 
 // DraftFile is Draft for one file of any size, at u's path and on its branch's head. open is called for each try.
 func (c *Client) DraftFile(ctx context.Context, u URI, open func() (io.ReadCloser, error)) (string, error) {
-	var around bytes.Buffer // so no write fails
-	form := multipart.NewWriter(&around)
-	part, _ := form.CreateFormField("part")
-	_ = json.NewEncoder(part).Encode(wire.Draft{Base: u.Ref + "@", Puts: []wire.DraftPut{{Path: u.Path}}})
-	_, _ = form.CreateFormField("part")
-	n := around.Len()
-	_ = form.Close()
-	r := request{method: http.MethodPost, path: onBranch(u, "drafts"), header: http.Header{"Content-Type": {form.FormDataContentType()}}, repeatable: true}
-	commit, _, err := sendOpened[wire.Commit](ctx, c, r, around.Bytes()[:n], around.Bytes()[n:], open)
+	formType, before, after := formAround(func(form *multipart.Writer) {
+		part, _ := form.CreateFormField("part")
+		_ = json.NewEncoder(part).Encode(wire.Draft{Base: u.Ref + "@", Puts: []wire.DraftPut{{Path: u.Path}}})
+		_, _ = form.CreateFormField("part")
+	})
+	r := request{method: http.MethodPost, path: onBranch(u, "drafts"), header: http.Header{"Content-Type": {formType}}, repeatable: true}
+	commit, _, err := sendOpened[wire.Commit](ctx, c, r, before, after, open)
 	return commit.ID, err
 }

@@ -32,29 +32,23 @@ func (c *Client) Metrics(ctx context.Context, u URI, history bool, amount int) (
 
 // StepBase returns what steps on a branch start from.
 func (c *Client) StepBase(ctx context.Context, branch URI) (wire.StepBase, error) {
-	r := post(onBranch(branch, "steps", "base"), nil)
-	r.repeatable = true
-	return call[wire.StepBase](ctx, c, r)
+	return call[wire.StepBase](ctx, c, safePost(onBranch(branch, "steps", "base"), nil))
 }
 
 // Step has the server run a query, or check or record a command. It changes no branch. started is called if a query does run.
 func (c *Client) Step(ctx context.Context, branch URI, asked wire.StepRequest, started func()) (wire.StepResult, error) {
-	r := post(onBranch(branch, "steps"), asked)
-	r.repeatable = true
+	r := safePost(onBranch(branch, "steps"), asked)
 	once := sync.OnceFunc(started)
 	return runJob[wire.StepResult](ctx, c, r, func(wire.Progress) { once() })
 }
 
 // Replay finds the inputs that the step of a path has read, and runs its query on them. With keep, the result is stored.
 func (c *Client) Replay(ctx context.Context, u URI, keep bool) (wire.Replay, error) {
-	r := post(route(u.Repo, "refs", u.Ref, "steps", "replay"), wire.ReplayRequest{Path: u.Path, Keep: keep})
-	r.repeatable = true
+	r := safePost(route(u.Repo, "refs", u.Ref, "steps", "replay"), wire.ReplayRequest{Path: u.Path, Keep: keep})
 	return runJob[wire.Replay](ctx, c, r, func(wire.Progress) {})
 }
 
 // NoteCopies has the next commit of a branch name the sources of some copies.
 func (c *Client) NoteCopies(ctx context.Context, branch URI, copies []wire.Copied) error {
-	r := post(onBranch(branch, "sources"), wire.Copies{Copies: copies})
-	r.repeatable = true
-	return c.exchange(ctx, r, nil)
+	return c.exchange(ctx, safePost(onBranch(branch, "sources"), wire.Copies{Copies: copies}), nil)
 }

@@ -1,7 +1,6 @@
 package client
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"io"
@@ -116,8 +115,8 @@ func (p Replica) Delete(ctx context.Context, branch, path string) error {
 
 // DeleteAll removes up to wire.MaxPage objects.
 func (p Replica) DeleteAll(ctx context.Context, branch string, paths []string) error {
-	r := post(route(p.repo, "branches", branch, "objects", "delete"), wire.PathList{Paths: paths})
-	r.query, r.repeatable = url.Values{"force": {"true"}}, true
+	r := safePost(route(p.repo, "branches", branch, "objects", "delete"), wire.PathList{Paths: paths})
+	r.query = url.Values{"force": {"true"}}
 	outcome, err := call[wire.ObjectErrorList](ctx, p.c, r)
 	if err == nil && len(outcome.Errors) > 0 {
 		e := outcome.Errors[0]
@@ -148,16 +147,13 @@ func (p Replica) Upload(ctx context.Context, to URI, a wire.ObjectAttributes, op
 	if err != nil {
 		return "", err
 	}
-	var b bytes.Buffer // so no write fails
-	form := multipart.NewWriter(&b)
-	_ = form.WriteField(wire.AttributesPart, string(attributes))
-	_, _ = form.CreateFormField("content")
-	before := b.Len()
-	_ = form.Close()
-
+	formType, before, after := formAround(func(form *multipart.Writer) {
+		_ = form.WriteField(wire.AttributesPart, string(attributes))
+		_, _ = form.CreateFormField("content")
+	})
 	stats, err := p.c.sendChecked(ctx, to, request{
 		method: http.MethodPost, path: onBranch(to, "objects"), query: forcing("path", to.Path), repeatable: true,
-		header: http.Header{"Content-Type": {form.FormDataContentType()}},
-	}, b.Bytes()[:before], b.Bytes()[before:], open)
+		header: http.Header{"Content-Type": {formType}},
+	}, before, after, open)
 	return stats.Checksum, err
 }

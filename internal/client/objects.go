@@ -29,10 +29,15 @@ func (c *Client) List(ctx context.Context, u URI, q ListQuery) iter.Seq2[wire.Ob
 	return pages[wire.ObjectStats](ctx, c, route(u.Repo, "refs", u.Ref, "objects", "ls"), query, q.Limit)
 }
 
+// HasPrefix reports whether some object's path starts with that of u.
+func (c *Client) HasPrefix(ctx context.Context, u URI) (bool, error) {
+	_, found, err := First(c.List(ctx, u, ListQuery{Limit: 1}))
+	return found, err
+}
+
 // HasFolder reports whether any object lies in the folder that u names.
 func (c *Client) HasFolder(ctx context.Context, u URI) (bool, error) {
-	_, found, err := First(c.List(ctx, u.Folder(), ListQuery{Limit: 1}))
-	return found, err
+	return c.HasPrefix(ctx, u.Folder())
 }
 
 // Stat describes an object.
@@ -53,8 +58,8 @@ func (c *Client) ExplainMissing(ctx context.Context, u URI, err error, advice st
 
 // Copy copies an object within its repository, and moves no bytes.
 func (c *Client) Copy(ctx context.Context, from, to URI) (wire.ObjectStats, error) {
-	r := post(onBranch(to, "objects", "copy"), wire.ObjectCopy{SrcRef: from.Ref, SrcPath: from.Path})
-	r.query, r.repeatable = url.Values{"dest_path": {to.Path}}, true
+	r := safePost(onBranch(to, "objects", "copy"), wire.ObjectCopy{SrcRef: from.Ref, SrcPath: from.Path})
+	r.query = url.Values{"dest_path": {to.Path}}
 	return call[wire.ObjectStats](ctx, c, r)
 }
 
@@ -69,9 +74,7 @@ func (c *Client) Delete(ctx context.Context, u URI, etag string) error {
 
 // DeleteAll removes up to wire.MaxPage objects from a branch, all at once.
 func (c *Client) DeleteAll(ctx context.Context, branch URI, paths []string) error {
-	r := post(onBranch(branch, "objects", "delete"), wire.PathList{Paths: paths})
-	r.repeatable = true
-	outcome, err := call[wire.ObjectErrorList](ctx, c, r)
+	outcome, err := call[wire.ObjectErrorList](ctx, c, safePost(onBranch(branch, "objects", "delete"), wire.PathList{Paths: paths}))
 	if err == nil && len(outcome.Errors) > 0 {
 		e := outcome.Errors[0]
 		return fmt.Errorf("delete %s: %w", branch.WithPath(e.Path), &Refusal{e.StatusCode, wire.Error{Message: e.Message}})

@@ -13,6 +13,11 @@ import (
 // pages yields the items of a listing, and holds one page at a time. A limit
 // above zero ends it after that many.
 func pages[T any](ctx context.Context, c *Client, path string, query url.Values, limit int) iter.Seq2[T, error] {
+	return paged(query, limit, func(query url.Values) (wire.List[T], error) { return call[wire.List[T]](ctx, c, get(path, query)) })
+}
+
+// paged is pages with any way to fetch one. What that changes in the query holds for the later ones.
+func paged[T any](query url.Values, limit int, fetch func(url.Values) (wire.List[T], error)) iter.Seq2[T, error] {
 	return func(yield func(T, error) bool) {
 		query := maps.Clone(query)
 		for seen, more := 0, true; more && (limit <= 0 || seen < limit); {
@@ -21,7 +26,7 @@ func pages[T any](ctx context.Context, c *Client, path string, query url.Values,
 				amount = min(amount, limit-seen)
 			}
 			query.Set("amount", strconv.Itoa(amount))
-			page, err := call[wire.List[T]](ctx, c, get(path, query))
+			page, err := fetch(query)
 			if err != nil {
 				yield(*new(T), err)
 				return

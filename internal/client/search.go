@@ -23,30 +23,13 @@ type SearchQuery struct {
 
 // Search lists hits, the best first. It leaves in *last what the last page said besides.
 func (c *Client) Search(ctx context.Context, q SearchQuery, last *wire.Hits) iter.Seq2[wire.Hit, error] {
-	return func(yield func(wire.Hit, error) bool) {
-		query := url.Values{"q": {q.Text}, "author": {q.Author}, "repository": q.Repos, "kind": q.Kinds, "wait_ms": {strconv.FormatInt(q.Wait.Milliseconds(), 10)}}
-		setPeriod(query, q.Since, q.Until)
-		for seen, more := 0, true; more && (q.Limit <= 0 || seen < q.Limit); {
-			amount := wire.MaxPage
-			if q.Limit > 0 {
-				amount = min(amount, q.Limit-seen)
-			}
-			query.Set("amount", strconv.Itoa(amount))
-			var err error
-			if *last, err = call[wire.Hits](ctx, c, get(wire.SearchPath, query)); err != nil {
-				yield(wire.Hit{}, err)
-				return
-			}
-			for _, hit := range last.Results {
-				if !yield(hit, nil) {
-					return
-				}
-			}
-			seen, more = seen+len(last.Results), last.Pagination.HasMore
-			query.Set("after", last.Pagination.NextOffset)
-			query.Del("wait_ms")
-		}
-	}
+	query := url.Values{"q": {q.Text}, "author": {q.Author}, "repository": q.Repos, "kind": q.Kinds, "wait_ms": {strconv.FormatInt(q.Wait.Milliseconds(), 10)}}
+	setPeriod(query, q.Since, q.Until)
+	return paged(query, q.Limit, func(query url.Values) (_ wire.List[wire.Hit], err error) {
+		*last, err = call[wire.Hits](ctx, c, get(wire.SearchPath, query))
+		query.Del("wait_ms") // only the first page waits
+		return last.List, err
+	})
 }
 
 func setPeriod(query url.Values, since, until time.Time) {

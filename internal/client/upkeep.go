@@ -69,9 +69,3 @@ func runJob[T any](ctx context.Context, c *Client, r request, watch func(wire.Pr
 	})
 	return out, err
 }
-
-// HasPrefix reports whether some object's path starts with that of u.
-func (c *Client) HasPrefix(ctx context.Context, u URI) (bool, error) {
-	page, err := call[wire.List[wire.ObjectStats]](ctx, c, get(route(u.Repo, "refs", u.Ref, "objects", "ls"), url.Values{"prefix": {u.Path}, "amount": {"1"}}))
-	return len(page.Results) > 0, err
-}

@@ -39,7 +39,9 @@ func (c *Client) Upload(ctx context.Context, u URI, a Attributes, open func() (i
 	contentType := a.ContentType
 	if kind, _, _ := mime.ParseMediaType(contentType); kind == "multipart/form-data" {
 		// The server would take such an object for a form, so it goes inside one.
-		contentType, before, after = formAround("content", contentType)
+		contentType, before, after = formAround(func(form *multipart.Writer) {
+			_, _ = form.CreatePart(textproto.MIMEHeader{"Content-Disposition": {`form-data; name="content"`}, "Content-Type": {a.ContentType}})
+		})
 	}
 	if contentType != "" {
 		r.header.Set("Content-Type", contentType)
@@ -85,12 +87,12 @@ func sendOpened[T any](ctx context.Context, c *Client, r request, before, after 
 	return reply, src, err
 }
 
-// formAround returns the type of a form with one part, and the bytes on each side
-// of that part's own.
-func formAround(name, contentType string) (formType string, before, after []byte) {
-	var b bytes.Buffer // so no write fails
+// formAround returns the type of a form, and the bytes on each side of its last part's own.
+// begin writes the form up to those. It writes to memory, so nothing of that fails.
+func formAround(begin func(*multipart.Writer)) (formType string, before, after []byte) {
+	var b bytes.Buffer
 	form := multipart.NewWriter(&b)
-	_, _ = form.CreatePart(textproto.MIMEHeader{"Content-Disposition": {`form-data; name="` + name + `"`}, "Content-Type": {contentType}})
+	begin(form)
 	n := b.Len()
 	_ = form.Close()
 	return form.FormDataContentType(), b.Bytes()[:n], b.Bytes()[n:]
