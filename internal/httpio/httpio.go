@@ -1,5 +1,5 @@
-// Package httpio has what the protocols share in moving an object's bytes over
-// HTTP: ranges, conditions, streamed replies, and limits on slow clients.
+// Package httpio has what the protocols over HTTP share: credentials and cookies, the
+// statuses of errors, ranges, conditions, streamed replies, and limits on slow clients.
 package httpio
 
 import (

@@ -37,9 +37,16 @@ func StatusOf(err error) int {
 	return statuses[fault.KindOf(err)]
 }
 
-// LogFault logs an error that ends a request, if the fault is the server's.
+// IsWorthLogging reports whether an error that ends a request is the server's fault. Neither
+// shedding load nor a client that has hung up is.
+func IsWorthLogging(ctx context.Context, err error) bool {
+	status := StatusOf(err)
+	return status >= 500 && status != http.StatusNotImplemented && !errors.Is(err, fault.ErrOverloaded) && ctx.Err() == nil
+}
+
+// LogFault logs an error that ends a request, if it is worth that.
 func LogFault(ctx context.Context, log *slog.Logger, err error) {
-	if status := StatusOf(err); status >= 500 && status != http.StatusNotImplemented && !errors.Is(err, fault.ErrOverloaded) && ctx.Err() == nil {
+	if IsWorthLogging(ctx, err) {
 		log.ErrorContext(ctx, "a request failed", "route", call.From(ctx).Route, "error", err)
 	}
 }

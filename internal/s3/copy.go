@@ -143,7 +143,7 @@ func (c *objectCopy) within(w *service.Writer) (*repo.Entry, error) {
 	}, repo.Origin{}, c.condition)
 }
 
-// across copies the bytes, as repositories share nothing.
+// across copies the bytes, as another repository may have another store.
 func (c *objectCopy) across(w *service.Writer) (*repo.Entry, error) {
 	if c.source.Size > maxUpload {
 		return nil, s3err.InvalidRequest.New("A copy from another bucket may have 5 GiB at most; use a multipart upload.")

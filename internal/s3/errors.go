@@ -55,8 +55,7 @@ var kindCodes = map[fault.Kind]s3err.Code{
 
 // translate gives an error its S3 code, and logs it if the fault is the server's.
 func (r *request) translate(err error) *s3err.Error {
-	var e *s3err.Error
-	if errors.As(err, &e) {
+	if e, ok := errors.AsType[*s3err.Error](err); ok {
 		return e
 	}
 	for _, c := range codes {
@@ -64,11 +63,10 @@ func (r *request) translate(err error) *s3err.Error {
 			return c.code.New("%s", err)
 		}
 	}
-	e = kindCodes[fault.KindOf(err)].New("%s", err)
-	if (e.Status >= 500 && e.Code != s3err.NotImplemented || e.Code == s3err.StorageMisconfigured) && !errors.Is(err, fault.ErrOverloaded) && r.ctx.Err() == nil {
+	if httpio.IsWorthLogging(r.ctx, err) {
 		r.log.ErrorContext(r.ctx, "an S3 request failed", "method", r.Method, "bucket", r.bucket, "key", r.key, "error", err)
 	}
-	return e
+	return kindCodes[fault.KindOf(err)].New("%s", err)
 }
 
 func (r *request) fail(err error) {

@@ -31,7 +31,7 @@ func (r *request) listKeys(p repo.Page, pin *digest.ID) (keys []repo.Object, mor
 	for i := 0; i < len(roots) && !more; i++ {
 		// A branch is a folder even while it is empty.
 		if group, ok := p.Group(roots[i]); ok {
-			if fresh := group > p.After && (keys == nil || keys[len(keys)-1].Path != group); fresh && len(keys) == p.Limit {
+			if fresh := group > p.After && (len(keys) == 0 || keys[len(keys)-1].Path != group); fresh && len(keys) == p.Limit {
 				more = true
 			} else if fresh {
 				keys = append(keys, repo.Object{Path: group})
@@ -42,13 +42,17 @@ func (r *request) listKeys(p repo.Page, pin *digest.ID) (keys []repo.Object, mor
 		if objects, more, err = r.listRoot(reader, roots[i], p, p.Limit-len(keys), pin); err != nil {
 			return nil, false, err
 		}
-		if keys == nil {
-			keys = objects
-		} else {
-			keys = append(keys, objects...)
-		}
+		keys = joined(keys, objects)
 	}
 	return keys, more, nil
+}
+
+// joined is append, but for the usual case of one page, which it does not copy.
+func joined(keys, page []repo.Object) []repo.Object {
+	if len(keys) == 0 {
+		return page
+	}
+	return append(keys, page...)
 }
 
 // branchRoots returns "name/" for each branch that starts with prefix, in the
@@ -87,21 +91,21 @@ func (r *request) listRoot(reader *service.Reader, root string, p repo.Page, lim
 		}
 		regrouped := false
 		var all strings.Builder // of which each key is a part
-		if keys = slices.Grow(keys, len(objects)); len(objects) > 0 {
+		if len(objects) > 0 {
 			all.Grow(len(objects) * (len(root) + len(objects[0].Path)))
 		}
 		for i := 0; i < len(objects) && !regrouped; i++ {
-			start := all.Len()
+			o, start := &objects[i], all.Len()
 			all.WriteString(root)
-			all.WriteString(objects[i].Path)
-			o := repo.Object{Path: all.String()[start:], Entry: objects[i].Entry}
+			all.WriteString(o.Path)
+			o.Path = all.String()[start:]
 			// The repository cannot see a delimiter that starts in root and ends in a path.
 			if group, ok := p.Group(o.Path); ok && (o.Entry != nil || group != o.Path) {
-				o, p.After, regrouped = repo.Object{Path: group}, group, true
+				*o, p.After, regrouped = repo.Object{Path: group}, group, true
+				objects = objects[:i+1]
 			}
-			keys = append(keys, o)
 		}
-		if !regrouped {
+		if keys = joined(keys, objects); !regrouped {
 			return keys, more, err
 		}
 	}

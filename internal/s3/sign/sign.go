@@ -123,19 +123,13 @@ func equal(a, b string) bool { return subtle.ConstantTimeCompare([]byte(a), []by
 // signature covers a joined list of values, so anything that could be read in
 // two ways is joined likewise, or refused.
 func effectiveHeader(sent http.Header, query url.Values, inQuery bool) (http.Header, error) {
-	isPlain := !inQuery
-	for name, values := range sent {
-		isPlain = isPlain && (len(values) == 1 || !isAmz(name))
-	}
-	if isPlain && len(query) == 0 {
-		return sent, nil
-	}
-	header, lifted := maps.Clone(sent), map[string]bool{}
+	changes := http.Header{}
 	for name, values := range sent {
 		if len(values) > 1 && isAmz(name) {
-			header.Set(name, strings.Join(values, ","))
+			changes.Set(name, strings.Join(values, ","))
 		}
 	}
+	lifted := map[string]bool{}
 	for name, values := range query {
 		if !isAmz(name) {
 			continue
@@ -147,8 +141,13 @@ func effectiveHeader(sent http.Header, query url.Values, inQuery bool) (http.Hea
 		if lifted[name] || len(values) > 1 || strings.ContainsAny(name, ": \r\n") || strings.ContainsAny(values[0], "\r\n") {
 			return nil, s3err.InvalidArgument.New("The query parameter %.80q is given twice, or cannot be a header.", name)
 		}
-		header[name], lifted[name] = values, true
+		changes[name], lifted[name] = values, true
 	}
+	if len(changes) == 0 {
+		return sent, nil
+	}
+	header := maps.Clone(sent)
+	maps.Copy(header, changes)
 	return header, nil
 }
 
