@@ -166,8 +166,10 @@ func TestWritesCanBeLimitedToBranches(t *testing.T) {
 		"POST " + onMain + "/cherry-pick":              `{"ref": "etl-1"}`,
 		"PUT " + onMain + "/hard_reset?ref=etl-1":      "",
 	} {
-		etl.do(401, request, body)
+		etl.do(401, request, body).has("rules out the branch main")
 	}
+	// No other branch would help with this one.
+	etl.do(401, "DELETE "+onMain+"/objects?path=raw/a", "").lacks("the branch")
 	c.do(200, "GET "+lake+"/refs/main/objects/ls", "").lists("path", "a", "raw/a")
 	c.do(400, "POST /auth/policies", `{"id": "p", "statement": [`+allow("fs:*", "*", `"conditions": {}`)+`]}`).has("statement[0].conditions")
 	c.do(400, "POST /auth/policies", `{"id": "p", "statement": [`+allow("fs:*", "*", branches)+`]}`).has("statement[0].condition", "a statement of its own")

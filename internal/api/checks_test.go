@@ -103,6 +103,18 @@ func TestABranchCannotGetInByChangingTheChecks(t *testing.T) {
 	dev.do(412, "POST "+onMain+"/revert", `{"ref": "customer"}`).has("refers to nothing")
 }
 
+// The gate decides this in the branch's queue, away from the request that has the address.
+func TestTheRightToChangeChecksMayDependOnTheAddress(t *testing.T) {
+	c := start(t)
+	c.commit(onMain, "data", "orders/a.csv=id\n1\n", orders+"  - not_null: id\n")
+	c.protect("")
+	merge, near, far := c.branch("drops", "_varve/tables/orders.yaml"), c.user("near", "Developers"), c.user("far", "Developers")
+	c.grant("far", allow("ci:ManageChecks", "*", `"condition": {"NotIpAddress": {"SourceIp": ["127.0.0.0/8", "::1"]}}`))
+	c.grant("near", allow("ci:ManageChecks", "*", `"condition": {"IpAddress": {"SourceIp": ["127.0.0.0/8", "::1"]}}`))
+	far.do(401, merge, "").has("ci:ManageChecks")
+	near.do(200, merge, "")
+}
+
 func TestABrokenCheckFileCanBeRepaired(t *testing.T) {
 	c := start(t)
 	c.commit(onMain, "data", "orders/a.csv=id\n1\n", orders+"  - not_null: id\n  - nonsense: id\n")

@@ -53,11 +53,9 @@ func createRepository(ctx context.Context, s *service.Session, in *struct {
 	case b.SampleData:
 		start = service.Sample
 	}
-	info, err := s.CreateRepo(ctx, repo.Info{
+	return replyOf(toRepository)(s.CreateRepo(ctx, repo.Info{
 		Name: b.Name, DefaultBranch: b.DefaultBranch, Layout: repo.Layout(b.Layout), Namespace: b.StorageNamespace, ReadOnly: b.ReadOnly,
-	}, start)
-	body, _ := toRepository(info)
-	return replyWith(body), err
+	}, start))
 }
 
 func forkRepository(ctx context.Context, r *service.Reader, in *struct {
@@ -69,9 +67,7 @@ func forkRepository(ctx context.Context, r *service.Reader, in *struct {
 }
 
 func getRepository(ctx context.Context, r *service.Reader, _ *InRepo) (*reply[wire.Repository], error) {
-	info, err := r.Describe(ctx)
-	body, _ := toRepository(info)
-	return replyWith(body), err
+	return replyOf(toRepository)(r.Describe(ctx))
 }
 
 func getRepositoryMetadata(ctx context.Context, r *service.Reader, _ *InRepo) (*reply[map[string]string], error) {

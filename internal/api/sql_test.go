@@ -27,6 +27,15 @@ func (c client) begin() string {
 	return regexp.MustCompile(`"session":"\w+"`).FindString(r.body) + `, "keep": true`
 }
 
+func TestTheAuditLogCountsOneInTheSingular(t *testing.T) {
+	c := start(t)
+	c.commit(onMain, "First", "t.csv=id\n1\n", "a=1", "b=2")
+	c.do(201, "POST "+onMain+"/changesets", `{"base": "main", "deletes": ["a"]}`)
+	c.do(201, "POST "+onMain+"/drafts", `{"base": "main", "deletes": ["b"]}`)
+	c.sql(200, "INSERT INTO t VALUES (2)")
+	c.do(200, "GET /audit?amount=3", "").lists("detail", "1 file, by SQL", "1 change, joining 0 drafts", "a set of 1 change")
+}
+
 func TestSQLAnswersInLines(t *testing.T) {
 	c := start(t)
 	c.commit(onMain, "First", "t.csv=id,name\n1,Ada\n2,\n")

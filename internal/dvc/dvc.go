@@ -61,14 +61,11 @@ func (d *remote) serve(w http.ResponseWriter, r *http.Request, upload bool) erro
 	case upload:
 		return at.Shelve(ctx, repo.DVC, name, repo.Body{Reader: r.Body, Verify: mustHave(md5)})
 	}
-	found, err := at.Shelved(ctx, repo.DVC, []string{name})
+	f, err := at.OpenShelved(ctx, repo.DVC, name)
 	if err != nil {
 		return err
 	}
-	if found[0].Missing != nil {
-		return found[0].Missing
-	}
-	return httpio.Serve(w, r, d.log, found[0])
+	return httpio.Serve(w, r, d.log, f)
 }
 
 // hashed is the name of a file or a directory in DVC 3's layout, under any folder.

@@ -18,14 +18,11 @@ func download(q *request) error {
 	if err := p.check(); err != nil {
 		return err
 	}
-	found, err := q.repo.Shelved(q.Context(), repo.LFS, []string{p.OID})
+	f, err := q.repo.OpenShelved(q.Context(), repo.LFS, p.OID)
 	if err != nil {
 		return err
 	}
-	if found[0].Missing != nil {
-		return found[0].Missing
-	}
-	return httpio.Serve(q.out, q.Request, q.log, found[0])
+	return httpio.Serve(q.out, q.Request, q.log, f)
 }
 
 func upload(q *request) error {

@@ -4,7 +4,6 @@ package mount
 
 import (
 	"context"
-	"fmt"
 	"sync"
 	"time"
 
@@ -78,11 +77,4 @@ func (m *memo[V]) get(key string, work func() (_ V, bytes int, _ error)) (V, err
 func idOf(f wire.File) digest.ID {
 	id, _ := digest.Parse(f.ID)
 	return id
-}
-
-func about(err error, path string) error {
-	if err != nil {
-		err = fmt.Errorf("read %s: %w", path, err)
-	}
-	return err
 }

@@ -9,12 +9,10 @@ import (
 
 	"varve.example/varve/internal/client"
 	"varve.example/varve/internal/digest"
+	"varve.example/varve/internal/fault"
 	"varve.example/varve/internal/transfer"
 	"varve.example/varve/internal/wire"
 )
-
-// maxName is the most bytes of one that the kernel takes.
-const maxName = 255
 
 // list returns what a folder has, by the same rules as a working copy: of a file and a folder of one name, the file.
 func (s *source) list(folder string) ([]wire.File, error) {
@@ -24,15 +22,15 @@ func (s *source) list(folder string) ([]wire.File, error) {
 		all = slices.DeleteFunc(all, func(f wire.File) bool {
 			name := f.Path[len(folder):]
 			_, err := names.Check(name)
-			if err == nil && len(strings.TrimSuffix(name, "/")) > maxName {
-				err = fmt.Errorf("its name has more than %d bytes", maxName)
+			if err == nil && len(strings.TrimSuffix(name, "/")) > transfer.MaxName {
+				err = fmt.Errorf("its name has more than %d bytes", transfer.MaxName)
 			}
 			if bytes += 256 + len(f.Path); err != nil {
 				s.Failed(fmt.Errorf("%s is left out: %w", f.Path, err))
 			}
 			return err != nil || name == ""
 		})
-		return all, bytes, about(err, folder)
+		return all, bytes, fault.About(err, "read %s", folder)
 	})
 }
 
@@ -138,7 +136,7 @@ func (s *source) read(f wire.File, to []byte, offset int64, goesOn bool) (n int,
 	}
 	spans, err := s.layout(f)
 	if err != nil {
-		return 0, about(err, f.Path)
+		return 0, fault.About(err, "read %s", f.Path)
 	}
 	for i := sort.Search(len(spans), func(i int) bool { return spans[i].offset+spans[i].size > offset }); i < len(spans) && n < len(to); i++ {
 		from := offset + int64(n) - spans[i].offset
@@ -149,7 +147,7 @@ func (s *source) read(f wire.File, to []byte, offset int64, goesOn bool) (n int,
 		}
 		data, err := s.window(f, spans[i])
 		if err != nil {
-			return 0, about(err, f.Path)
+			return 0, fault.About(err, "read %s", f.Path)
 		}
 		n += copy(to[n:], data[from:])
 	}

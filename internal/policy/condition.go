@@ -5,25 +5,29 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
+
+	"varve.example/varve/internal/wire"
 )
 
 // The keys that a condition can test.
 const (
 	addressKey = "SourceIp"
-	branchKey  = "varve:Branch"
+	branchKey  = wire.BranchKey
 )
 
 // test is one key of one operator. A request without a value for the key fits
 // no pattern, and so passes a negated test.
 type test struct {
-	fits    func(*Request) bool
-	negated bool
+	fits     func(*Request) bool
+	negated  bool
+	ofBranch bool
 }
 
 func compileTest(operator, key string, values []string) (t test, err error) {
 	if len(values) == 0 {
 		return t, fmt.Errorf("%s has no values for %.80q", operator, key)
 	}
+	t.ofBranch = key == branchKey
 	switch t.negated = strings.Contains(operator, "Not"); operator {
 	case "IpAddress", "NotIpAddress":
 		t.fits, err = addressTest(key, values)

@@ -99,7 +99,7 @@ func compile(user string, s Statement) (r rule, field string, err error) {
 		}
 		for key, values := range keys {
 			t, err := compileTest(operator, key, forUser(user, values))
-			if err == nil && key == branchKey {
+			if err == nil && t.ofBranch {
 				err = checkBranchWrites(s.Actions)
 			}
 			if err != nil {
@@ -194,6 +194,20 @@ func (s *Set) AllowsAll(request Request) (allowed bool) {
 		}
 	}
 	return allowed
+}
+
+// WhateverTheBranch returns the set as if each condition on the branch came out in the user's favour.
+// It is for explaining a refusal, and permits nothing.
+func (s *Set) WhateverTheBranch() *Set {
+	lenient := &Set{}
+	for _, r := range s.rules {
+		others := slices.DeleteFunc(slices.Clone(r.tests), func(t test) bool { return t.ofBranch })
+		if !r.deny || len(others) == len(r.tests) {
+			r.tests = others
+			lenient.rules = append(lenient.rules, r)
+		}
+	}
+	return lenient
 }
 
 // Mentions reports whether a statement grants the action, or with "" any action

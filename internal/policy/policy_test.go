@@ -68,6 +68,21 @@ func TestDecisions(t *testing.T) {
 	check.Equal(t, set.Mentions("", Repository("pond")), false)
 }
 
+func TestOnlyConditionsOnTheBranchAreWaived(t *testing.T) {
+	write, onMain := []string{"fs:WriteObject"}, map[string][]string{"varve:Branch": {"main"}}
+	set := check.Value(Compile("ana", []Statement{
+		{Actions: write, Resource: Object("lake", "*")},
+		{Deny: true, Actions: write, Resource: "*", Condition: condition{"StringLike": onMain}},
+		{Deny: true, Actions: write, Resource: Object("lake", "raw/*")},
+		{Actions: write, Resource: Object("pond", "*"), Condition: condition{"StringNotLike": onMain}},
+		{Actions: write, Resource: Object("pool", "*"), Condition: condition{"StringNotLike": onMain, "IpAddress": {"SourceIp": {"10.0.0.0/8"}}}},
+	}))(t)
+	for resource, want := range map[string]bool{Object("lake", "a"): true, Object("lake", "raw/a"): false, Object("pond", "a"): true, Object("pool", "a"): false} {
+		request := Request{Action: WriteObject, Resource: resource, Branch: "main"}
+		check.Equal(t, []any{resource, set.WhateverTheBranch().Allows(request), set.Allows(request)}, []any{resource, want, false})
+	}
+}
+
 // A statement that cannot be understood must not pass for one that denies.
 func TestBadStatementsAreRefusedByField(t *testing.T) {
 	read := []string{"fs:ReadObject"}

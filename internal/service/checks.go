@@ -119,7 +119,7 @@ func (r *Reader) vet(ctx context.Context, rule *repo.Rule, branch string, at *re
 		return fmt.Errorf("it must start at a commit of %s, as %w", r.repo.DefaultBranch, err)
 	}
 	p := repo.Proposal{Rule: rule, Before: r.repo.TreeOf(before), After: r.repo.TreeOf(at)}
-	if err := r.mustLeaveGates(ctx, p, r.session.decide(ctx, need{policy.ManageChecks, policy.Branch(r.Name, branch)}, branch)); err != nil {
+	if err := r.mustLeaveGates(ctx, p, branch); err != nil {
 		return err
 	}
 	report, err := r.report(ctx, r.change(p), before, at)
@@ -130,8 +130,12 @@ func (r *Reader) vet(ctx context.Context, rule *repo.Rule, branch string, at *re
 }
 
 // mustLeaveGates refuses a change to a protected branch's checks or hooks, if the caller lacks a permission.
-func (r *Reader) mustLeaveGates(ctx context.Context, p repo.Proposal, lack error) error {
-	if p.Rule == nil || lack == nil {
+func (r *Reader) mustLeaveGates(ctx context.Context, p repo.Proposal, branch string) error {
+	if p.Rule == nil {
+		return nil
+	}
+	lack := r.session.decide(ctx, need{policy.ManageChecks, policy.Branch(r.Name, branch)}, branch)
+	if lack == nil {
 		return nil
 	}
 	file, err := r.guarded(ctx, p)

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/dustin/go-humanize/english"
+
 	"varve.example/varve/internal/audit"
 	"varve.example/varve/internal/digest"
 	"varve.example/varve/internal/fault"
@@ -13,6 +15,7 @@ import (
 	"varve.example/varve/internal/loop"
 	"varve.example/varve/internal/policy"
 	"varve.example/varve/internal/repo"
+	"varve.example/varve/internal/wire"
 )
 
 // Files visits the objects in a folder of a commit, in order. Given another commit, it
@@ -37,10 +40,8 @@ func (r *Reader) Files(ctx context.Context, ref, since, folder string, visit fun
 	})
 }
 
-// maxBatched is the largest object that ReadEach reads, and about how many bytes it holds at once.
-const maxBatched = 4 << 20
-
 // ReadEach visits all bytes of each of some small objects of one commit, or why they cannot be read.
+// It holds about wire.MaxBatched bytes at once.
 func (r *Reader) ReadEach(ctx context.Context, ref string, paths []string, visit func([]byte, error) error) error {
 	if err := r.session.mayTouch(ctx, policy.ReadObject, r.arn(), audit.Event{Repository: r.Name, Ref: ref}); err != nil {
 		return err
@@ -49,7 +50,7 @@ func (r *Reader) ReadEach(ctx context.Context, ref string, paths []string, visit
 	for len(paths) > 0 && err == nil {
 		var objects []repo.Object
 		var refusal error
-		for size := int64(0); len(paths) > 0 && size < maxBatched && refusal == nil; paths = paths[1:] {
+		for size := int64(0); len(paths) > 0 && size < wire.MaxBatched && refusal == nil; paths = paths[1:] {
 			o := repo.Object{Path: paths[0]}
 			if o.Entry, refusal = r.findSmall(ctx, c, ref, o.Path); refusal == nil {
 				objects, size = append(objects, o), size+o.Size
@@ -73,8 +74,8 @@ func (r *Reader) findSmall(ctx context.Context, c *repo.Commit, ref, path string
 	switch e, err := r.repo.TreeOf(c).Get(ctx, path); {
 	case e == nil:
 		return nil, cmp.Or(err, fmt.Errorf("%w: %s/%.1100s", repo.ErrObjectNotFound, ref, path))
-	case e.Size > maxBatched:
-		return nil, fault.New(fault.TooLarge, "an object in a batch may have %d MiB; get %s on its own", maxBatched>>20, path)
+	case e.Size > wire.MaxBatched:
+		return nil, fault.New(fault.TooLarge, "an object in a batch may have %d MiB; get %s on its own", wire.MaxBatched>>20, path)
 	default:
 		return e, err
 	}
@@ -127,7 +128,7 @@ func (w *Writer) Draft(ctx context.Context, branch string, d Drafting, fill func
 			return w.Sample(ctx, base.ID.String(), d.Prefix, d.Share)
 		}
 	}
-	return perform(ctx, i.detail(fmt.Sprintf("%d changes, joining %d drafts", changes.count, len(d.Joins))), func(ctx context.Context) (*repo.Commit, error) {
+	return perform(ctx, i.detail(english.Plural(changes.count, "change", "")+", joining "+english.Plural(len(d.Joins), "draft", "")), func(ctx context.Context) (*repo.Commit, error) {
 		return set.Draft(ctx, draft)
 	})
 }

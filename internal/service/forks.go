@@ -28,14 +28,6 @@ func (r *Reader) Fork(ctx context.Context, name string) (repo.Info, error) {
 	return fork.Info, nil
 }
 
-// decideAll is decide for every resource that starts with n's.
-func (s *Session) decideAll(ctx context.Context, n need, branch string) error {
-	if s.identity.Rules.AllowsAll(policy.Request{Action: n.action, Resource: n.resource, Branch: branch, Address: call.From(ctx).Address}) {
-		return nil
-	}
-	return denied(s.User, n.action, "all of "+n.resource+"*")
-}
-
 // decideReadAll returns why the caller may not read all that the repository has or could have, or nil.
 func (r *Reader) decideReadAll(ctx context.Context) (err error) {
 	for _, action := range []policy.Action{policy.ReadRepository, policy.ListObjects, policy.ListBranches, policy.ListTags, policy.ListCommits, policy.ReadCommit} {

@@ -12,7 +12,6 @@ import (
 	"varve.example/varve/internal/digest"
 	"varve.example/varve/internal/hook"
 	"varve.example/varve/internal/lineage"
-	"varve.example/varve/internal/policy"
 	"varve.example/varve/internal/pull"
 	"varve.example/varve/internal/quality"
 	"varve.example/varve/internal/repo"
@@ -31,8 +30,6 @@ type gate struct {
 	source             *repo.Commit     // that is merged, if any
 	pull               *pull.Pull       // that is merged, if any
 	copies             *lineage.Pending // the sources that a commit of uncommitted changes takes
-	// mayManage is why the caller may not change the branch's checks and hooks, or nil.
-	mayManage error
 
 	verdict  repo.Verdict
 	found    hook.Actions // in the result that was last looked at
@@ -44,7 +41,7 @@ type gate struct {
 func (w *Writer) newGate(ctx context.Context, op hook.Operation, branch string) *gate {
 	return &gate{
 		firing: w.newFiring(ctx, op, hook.Event{Branch: branch}), w: w, info: call.From(ctx), brought: op != hook.Commit,
-		mayManage: w.session.decide(ctx, need{policy.ManageChecks, policy.Branch(w.Name, branch)}, branch), passed: map[digest.ID]bool{},
+		passed: map[digest.ID]bool{},
 	}
 }
 
@@ -56,7 +53,7 @@ func (g *gate) pass(ctx context.Context, i *intent, write func(context.Context, 
 
 // Look implements repo.Gate.
 func (g *gate) Look(ctx context.Context, p repo.Proposal) (_ repo.Verdict, err error) {
-	g.verdict, err = g.look(ctx, p)
+	g.verdict, err = g.look(call.With(ctx, g.info), p)
 	return g.verdict, err
 }
 
@@ -121,7 +118,7 @@ func (g *gate) due(ctx context.Context, p repo.Proposal) (actions []*hook.Action
 	if g.found, err = g.find(ctx, p.After); err != nil || g.w.override != "" {
 		return nil, nil, err
 	}
-	if err := g.w.mustLeaveGates(ctx, p, g.mayManage); err != nil {
+	if err := g.w.mustLeaveGates(ctx, p, g.event.Branch); err != nil {
 		return nil, nil, err
 	}
 	if actions, err = g.dueActions(ctx, p); err != nil || !g.isChecked(p) {

@@ -89,10 +89,8 @@ func (w *Writer) Ingest(ctx context.Context, branch string, q wire.IngestRequest
 		return wire.Ingested{}, err
 	}
 	return out, run.view.Stage(ctx, func(ctx context.Context, _ []string, changes map[string]*repo.Entry, write func(context.Context) error) error {
-		for path, e := range changes {
-			if err := w.changing(branch, path, e == nil).check(ctx); err != nil {
-				return err
-			}
+		if err := w.mayChangeAll(ctx, branch, changes); err != nil {
+			return err
 		}
 		return i.do(ctx, write)
 	}, false)

@@ -2,6 +2,7 @@ package service
 
 import (
 	"context"
+	"fmt"
 	"strings"
 	"unicode"
 
@@ -48,10 +49,25 @@ func denied(user string, action policy.Action, resource string) error {
 
 // decide returns why the caller lacks a permission, or nil. It records nothing.
 func (s *Session) decide(ctx context.Context, n need, branch string) error {
-	if s.identity.Rules.Allows(policy.Request{Action: n.action, Resource: n.resource, Branch: branch, Address: call.From(ctx).Address}) {
+	return s.decideBy(ctx, (*policy.Set).Allows, n, branch, n.resource)
+}
+
+// decideAll is decide for every resource that starts with n's.
+func (s *Session) decideAll(ctx context.Context, n need, branch string) error {
+	return s.decideBy(ctx, (*policy.Set).AllowsAll, n, branch, "all of "+n.resource+"*")
+}
+
+// decideBy has a refusal name the resource as what, and the branch if only that is in the way.
+func (s *Session) decideBy(ctx context.Context, allows func(*policy.Set, policy.Request) bool, n need, branch, what string) error {
+	request := policy.Request{Action: n.action, Resource: n.resource, Branch: branch, Address: call.From(ctx).Address}
+	if allows(s.identity.Rules, request) {
 		return nil
 	}
-	return denied(s.User, n.action, n.resource)
+	err := denied(s.User, n.action, what)
+	if branch != "" && allows(s.identity.Rules.WhateverTheBranch(), request) {
+		return fmt.Errorf("%w (a policy's condition rules out the branch %.300s)", err, branch)
+	}
+	return err
 }
 
 // check decides the intent, and records a refusal.

@@ -3,7 +3,8 @@ package service
 import (
 	"cmp"
 	"context"
-	"fmt"
+
+	"github.com/dustin/go-humanize/english"
 
 	"varve.example/varve/internal/audit"
 	"varve.example/varve/internal/hook"
@@ -181,7 +182,7 @@ func (w *Writer) CommitChanges(ctx context.Context, branch, base string, how rep
 	if err := fill(changes); err != nil {
 		return nil, err
 	}
-	return g.pass(ctx, i.detail(fmt.Sprintf("a set of %d changes", changes.count)), func(ctx context.Context, _ *repo.Repo) (*repo.Commit, error) {
+	return g.pass(ctx, i.detail("a set of "+english.Plural(changes.count, "change", "")), func(ctx context.Context, _ *repo.Repo) (*repo.Commit, error) {
 		return set.Commit(ctx, branch, how, w.signed(note))
 	})
 }

@@ -73,15 +73,15 @@ func (w *Writer) mayOverride(ctx context.Context, i *intent, branch string) erro
 func (w *Writer) changeRef(ctx context.Context, i *intent, op hook.Operation, e hook.Event, from string,
 	change func(_ context.Context, r *repo.Repo, from string) (repo.Ref, error),
 ) (repo.Ref, error) {
-	mayOverride := w.mayOverride(ctx, i, e.Branch)
+	var refusal error
+	if w.override != "" {
+		refusal = w.mayOverride(ctx, i, e.Branch)
+	}
 	return perform(ctx, w.noting(i), func(ctx context.Context) (repo.Ref, error) {
-		if w.repo.ReadOnly || w.override != "" && mayOverride == nil {
+		if w.repo.ReadOnly || w.override != "" && refusal == nil {
 			return change(ctx, w.repo, from)
 		}
-		g := &refGate{firing: w.newFiring(ctx, op, e)}
-		if w.override != "" {
-			g.refusal = mayOverride
-		}
+		g := &refGate{firing: w.newFiring(ctx, op, e), refusal: refusal}
 		defer g.kick()
 		ref, err := change(ctx, w.repo.Through(g), from)
 		if !errors.Is(err, errHooksFirst) {

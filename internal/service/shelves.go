@@ -38,6 +38,15 @@ func (r *Reader) Shelved(ctx context.Context, s repo.Shelf, names []string) ([]S
 	return found, err
 }
 
+// OpenShelved is Shelved for one object.
+func (r *Reader) OpenShelved(ctx context.Context, s repo.Shelf, name string) (*File, error) {
+	found, err := r.Shelved(ctx, s, []string{name})
+	if err != nil {
+		return nil, err
+	}
+	return found[0].File, found[0].Missing
+}
+
 // shelving takes what a change set with that object would.
 func (w *Writer) shelving(s repo.Shelf, name string) *intent {
 	return w.onBranch("put-object", policy.CreateCommit, s.Branch(), s.Path(name)).needing(policy.WriteObject, policy.Object(w.Name, s.Path(name)))

@@ -3,7 +3,8 @@ package service
 import (
 	"context"
 	"errors"
-	"fmt"
+
+	"github.com/dustin/go-humanize/english"
 
 	"varve.example/varve/internal/fault"
 	"varve.example/varve/internal/lineage"
@@ -146,7 +147,7 @@ func (c sqlCaller) Open(ctx context.Context, name string) (*query.Grant, error) 
 		Lists:   c.s.decide(ctx, need{policy.ListObjects, w.arn()}, "") == nil,
 		Writes:  func(branch, path string, removed bool) bool { return w.decideChange(ctx, branch, path, removed) == nil },
 		MayList: func(ref string) error { return w.mayList(ctx, ref) },
-		MayRead: func(ref, path string) error { return w.readGuard(ctx, ref)(path) },
+		MayRead: func(ref, path string) error { return w.mayOpen(ctx, ref, path) },
 		MayChange: func(branch, path string, removed bool) error {
 			return w.changing(repo.RefName(branch), path, removed).check(ctx)
 		},
@@ -160,14 +161,22 @@ func (w *Writer) changing(branch, path string, removed bool) *intent {
 	return w.onObject("put-object", branch, path)
 }
 
+// mayChangeAll checks each change as if it came on its own. A nil entry is a deletion.
+func (w *Writer) mayChangeAll(ctx context.Context, branch string, changes map[string]*repo.Entry) error {
+	for path, e := range changes {
+		if err := w.changing(branch, path, e == nil).check(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // stager has a transaction take the permissions that its changes would take on their own.
 func (w *Writer) stager(branch string) table.Stager {
 	return func(ctx context.Context, tables []string, changes map[string]*repo.Entry, write func(context.Context) error) error {
-		for path, e := range changes {
-			if err := w.changing(branch, path, e == nil).check(ctx); err != nil {
-				return err
-			}
+		if err := w.mayChangeAll(ctx, branch, changes); err != nil {
+			return err
 		}
-		return w.intent("write-tables", branch, tables...).detail(fmt.Sprintf("%d files, by SQL", len(changes))).do(ctx, write)
+		return w.intent("write-tables", branch, tables...).detail(english.Plural(len(changes), "file", "")+", by SQL").do(ctx, write)
 	}
 }

@@ -114,7 +114,7 @@ func (s *stepRun) findInputs(ctx context.Context) (err error) {
 		}
 		name, p := cmp.Or(given.Repository, s.w.Name), s.at
 		from := &Reader{Name: name, session: s.w.session}
-		if err := cmp.Or(from.mayList(ctx, given.Ref), from.readGuard(ctx, given.Ref)(given.Path)); err != nil {
+		if err := cmp.Or(from.mayList(ctx, given.Ref), from.mayOpen(ctx, given.Ref, given.Path)); err != nil {
 			return err
 		}
 		if name != s.w.Name || cmp.Or(given.Ref, p.Ref) != p.Ref {

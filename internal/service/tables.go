@@ -22,7 +22,7 @@ func (r *Reader) comparing(ctx context.Context, c table.Comparison) (table.Compa
 }
 
 func (r *Reader) readGuard(ctx context.Context, ref string) table.Guard {
-	return func(path string) error { return r.may(ctx, policy.ReadObject, policy.Object(r.Name, path), ref, path) }
+	return func(path string) error { return r.mayOpen(ctx, ref, path) }
 }
 
 // ChangedTables lists the tables and the other files that differ.

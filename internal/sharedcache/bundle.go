@@ -150,7 +150,7 @@ func (c *Cache) PutAll(ids []digest.ID, contents [][]byte) {
 	c.Put(bundle, all)
 }
 
-// editIndex replaces a shard's records with what edit makes of them. The cache must be locked.
+// editIndex gives edit a shard's file, and where its last whole record ends. The cache must be locked.
 func (c *Cache) editIndex(shard int, edit func(*os.File, int64) error) error {
 	f, err := c.openOrCreate(indexName(shard))
 	if err != nil {

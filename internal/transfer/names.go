@@ -12,6 +12,10 @@ var errBadName = errors.New(`its path has an empty, "." or ".." part, or a chara
 // ErrFullMarker is why an object with bytes, whose name ends in a slash, has no place on a disk.
 var ErrFullMarker = errors.New("it has a folder's name but is not empty; 'varve cat' reads it")
 
+// MaxName is the most bytes of one element of a path that every usual file system takes. Some take
+// more, so a NameChecker leaves that to the system.
+const MaxName = 255
+
 // localName returns a slash-separated name as a path within a folder. It refuses
 // rather than cleans: two objects must never become one file.
 func localName(name string) (string, error) {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 
 	"varve.example/varve/internal/client"
@@ -60,9 +59,4 @@ func (t *Transfer) deleteIfMoved(ctx context.Context, it item, etag string) erro
 var errChanged = errors.New("it changed meanwhile; move it again")
 
 // kept words a failure, if there is one, in the second half of a move.
-func kept(err error) error {
-	if err == nil {
-		return nil
-	}
-	return fmt.Errorf("copied it, but did not delete the source: %w", err)
-}
+func kept(err error) error { return fault.About(err, "copied it, but did not delete the source") }

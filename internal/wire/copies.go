@@ -26,6 +26,9 @@ const (
 // refusal, as a BatchError, the negative of its size. Those have 8 bytes, big-endian.
 const MaxBatch = 2000
 
+// MaxBatched is the most bytes of one object in such a reply.
+const MaxBatched = 4 << 20
+
 // BatchError is why one object of a batch is not sent.
 type BatchError struct {
 	Error

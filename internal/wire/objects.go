@@ -42,7 +42,7 @@ type MetadataUpdate struct {
 	Set map[string]string `json:"set"`
 }
 
-// PathList names up to 1,000 objects to delete.
+// PathList names objects: up to 1,000 to delete, or up to MaxBatch to read.
 type PathList struct {
 	Paths []string `json:"paths"`
 }

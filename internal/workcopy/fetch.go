@@ -23,8 +23,8 @@ import (
 )
 
 const (
-	// maxBatched is the largest file that travels with others, and maxBatchedAgain that of one whose last version is at the other end.
-	maxBatched, maxBatchedAgain = 4 << 20, 256 << 10
+	// maxBatchedAgain is the largest file that travels with others although its last version is at the other end.
+	maxBatchedAgain = 256 << 10
 	// batchBytes and batchFiles end a batch.
 	batchBytes, batchFiles = 4 << 20, 1000
 	// atOnce is how many batches or large files travel at once, and runsAtOnce how many stretches of one of those.
@@ -32,7 +32,7 @@ const (
 )
 
 func isSmall(size int64, again bool) bool {
-	return size <= maxBatchedAgain || !again && size <= maxBatched
+	return size <= maxBatchedAgain || !again && size <= wire.MaxBatched
 }
 
 // inBatches has groups of the small items handled side by side, and each of the others.

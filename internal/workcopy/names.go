@@ -47,9 +47,6 @@ func isReserved(name string) bool {
 	return strings.EqualFold(name, ".git") || strings.EqualFold(name, stateFolder) || strings.EqualFold(name, PinFile)
 }
 
-// maxName is the most bytes of one on the usual file systems.
-const maxName = 255
-
 // namer decides which objects can be files. Of those that clash, the first in order wins.
 type namer struct {
 	traits
@@ -68,7 +65,7 @@ func (n *namer) check(e *entry) error {
 	var folded []string
 	for start := 0; start < len(e.path); {
 		name, _, _ := strings.Cut(e.path[start:], "/")
-		if isReserved(name) || len(name) > maxName {
+		if isReserved(name) || len(name) > transfer.MaxName {
 			return fmt.Errorf("the name %.60s is too long, or is kept for Varve or Git", name)
 		}
 		own := e.path[:min(start+len(name)+1, len(e.path))]

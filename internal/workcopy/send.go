@@ -56,7 +56,7 @@ func (c *Copy) send(ctx context.Context, changes []Change, whole bool) (id strin
 	}
 	defer s.log.Close() //nolint:errcheck // it only spares work
 	for i := range c.index.entries {
-		if e := &c.index.entries[i]; e.size > maxBatched && !e.skipped {
+		if e := &c.index.entries[i]; e.size > wire.MaxBatched && !e.skipped {
 			s.likes[e.size] = e
 		}
 	}
