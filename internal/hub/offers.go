@@ -23,17 +23,28 @@ var offers = map[string]offer{
 	"branches": reading(policy.ListBranches), "tags": reading(policy.ListTags), "pulls": reading(policy.ListPulls),
 	"checks": reading(), "runs": reading(policy.ReadRuns), "sql": reading(), "lineage": reading(),
 	"protection": reading(policy.GetProtection), "retention": reading(policy.GetRetention),
-	"storage": reading(policy.ListBranches, policy.ReadRepository), "delete": reading(policy.DeleteRepository),
+	"storage": reading(policy.ListBranches, policy.ReadRepository), "delete": writing(policy.DeleteRepository),
 
 	"write-file": writing(policy.WriteObject), "delete-file": writing(policy.DeleteObject),
 	"commit": writing(policy.CreateCommit), "revert": writing(policy.RevertBranch),
 	"create-branch": writing(policy.CreateBranch), "delete-branch": writing(policy.DeleteBranch),
 	"create-tag": writing(policy.CreateTag), "delete-tag": writing(policy.DeleteTag),
-	"set-protection": reading(policy.SetProtection),
-	"write-pull":     writing(policy.WritePull), "approve": writing(policy.WritePull, policy.ApprovePull),
+	"set-protection": writing(policy.SetProtection), "set-retention": writing(policy.SetRetention),
+	"write-pull": writing(policy.WritePull), "approve": writing(policy.WritePull, policy.ApprovePull),
 }
 
-var adminOffers = map[string]policy.Action{"users": policy.ListUsers, "groups": policy.ListGroups, "policies": policy.ListPolicies, "audit": policy.ReadAuditLog}
+// adminOffers has those of the administration. One with a kind is about the thing of that kind
+// which the page names, or else about any.
+var adminOffers = map[string]struct {
+	action policy.Action
+	kind   string
+}{
+	"users": {policy.ListUsers, ""}, "groups": {policy.ListGroups, ""}, "policies": {policy.ListPolicies, ""}, "audit": {policy.ReadAuditLog, ""},
+	"create-user": {policy.CreateUser, "user"}, "delete-user": {policy.DeleteUser, "user"},
+	"create-key": {policy.CreateCredentials, "user"}, "delete-key": {policy.DeleteCredentials, "user"},
+	"create-group": {policy.CreateGroup, "group"}, "delete-group": {policy.DeleteGroup, "group"},
+	"create-policy": {policy.CreatePolicy, "policy"}, "update-policy": {policy.UpdatePolicy, "policy"}, "delete-policy": {policy.DeletePolicy, "policy"},
+}
 
 // May reports whether to show a link or a form. It is false only if that is sure to be refused,
 // and is a courtesy: the service decides each request.
@@ -41,8 +52,10 @@ func (v *visit) May(name string) (bool, error) {
 	if name == "create-repo" {
 		return v.session.Might(policy.CreateRepository, policy.Repository("")), nil
 	}
-	if action, is := adminOffers[name]; is {
-		return v.session.Might(action, "*"), nil
+	if o, is := adminOffers[name]; is && o.kind == "" {
+		return v.session.Might(o.action, policy.Everything), nil
+	} else if is {
+		return v.session.Might(o.action, policy.Auth(o.kind, v.Param("name"))), nil
 	}
 	o, known := offers[name]
 	if !known {

@@ -57,6 +57,30 @@ func TestAViewerSeesAMergeAndTheRulesButCannotChangeThem(t *testing.T) {
 	b.open("r/lake/ingest", "path", "t.csv").submit("preview").shows("1 row").lacks("Save on")
 }
 
+func TestSettingsAndTheDirectoryAreShownWithoutFormsToThoseWhoMayOnlyLook(t *testing.T) {
+	l, admin := start(t)
+	admin.open("r/lake/retention").submit("add", "match", "tmp-*", "days", "2")
+	b := granted(l, admin, "ann", `[{"effect": "allow", "action": ["fs:Read*", "retention:Get*", "auth:List*", "auth:Read*"], "resource": "*"},
+		{"effect": "allow", "action": ["auth:DeleteGroup"], "resource": "arn:lakefs:auth:::group/Viewers"}]`)
+	for _, c := range []struct {
+		page, name, shown string
+		forms             []string
+	}{
+		{"r/lake/retention", "", "tmp-*", []string{"Save", "Add rule", "Remove"}},
+		{"admin/users", "", "ann", []string{"Create user"}},
+		{"admin/groups", "", "Viewers", []string{"Create group"}},
+		{"admin/group", "Developers", "FSReadWriteAll", []string{"Delete group"}},
+		{"admin/policies", "", "FSReadAll", []string{"New policy"}},
+		{"admin/policy", "FSReadAll", "Statements", []string{"Save policy", "Delete policy"}},
+		{"admin/user", "ann", "Access keys", []string{"Create key", "Revoke"}},
+	} {
+		admin.open(c.page, "name", c.name).shows(c.forms...)
+		b.open(c.page, "name", c.name).shows(c.shown).lacks(c.forms...)
+	}
+	b.open("admin/user", "name", "admin").shows("Access keys").lacks("Delete user")
+	b.open("admin/group", "name", "Viewers").submit("delete").shows("Deleted the group")
+}
+
 func TestAGrantForOneFolderIsEnoughToUploadThere(t *testing.T) {
 	l, admin := start(t)
 	admin.open("new").submit("create", "name", "other", "branch", "trunk").shows("trunk")
@@ -79,6 +103,8 @@ func TestAReadOnlyRepositoryOffersNoChange(t *testing.T) {
 	b.open("r/frozen/files", "path", "README.md").shows("Download").lacks("Delete")
 	b.open("r/frozen/branches").shows("main").lacks("Create branch")
 	b.open("r/frozen/commit").shows("Browse files").lacks("Revert")
+	b.open("r/frozen/protection").shows("By any merge").lacks("Only by pull request", "Remove", "Delete")
+	b.open("r/frozen/retention").shows("Idle branches").lacks("Add rule")
 }
 
 func TestAProtectedBranchSaysSoBeforeAnUpload(t *testing.T) {
