@@ -193,3 +193,11 @@ func TestAReadOnlyRepositoryIsNotWritten(t *testing.T) {
 	check.Value(x.admin.CreateRepo(x.ctx, repo.Info{Name: "frozen", ReadOnly: true}, service.Empty))(t)
 	x.fails(x.conn(""), "CREATE TABLE frozen.t (a INT)", fault.Forbidden, "read-only")
 }
+
+func TestADecimalThatDuckDBWouldMisreadIsRefused(t *testing.T) {
+	t.Parallel()
+	x := start(t, table.Config{}, query.Config{})
+	x.put("main", "flat.parquet", string(check.Value(os.ReadFile("../table/parquet/testdata/flat.parquet"))(t)))
+	x.fails(x.conn("lake/main"), "SELECT sum(d50) FROM flat", fault.Invalid, "d50 of flat.parquet has decimals of over 38 digits")
+	check.Equal(t, strings.Contains(x.rows("SELECT max(d18) FROM flat"), "999999999999999999"), true)
+}

@@ -150,7 +150,12 @@ func (r *run) addParquet(ctx context.Context, p *place, rel *relation, g *group)
 		for g.cells[rel.column(name)].sql != "" {
 			name += "_"
 		}
-		g.cells[rel.add(name)] = cell{fmt.Sprint("d.c", i), c.Type}
+		value := fmt.Sprint("d.c", i)
+		if slices.Contains(f.Survey.Wide, i) { // only a statement that uses it fails
+			refusal := sqltext.Literal(fmt.Sprintf("the column %s of %s has decimals of over 38 digits, which SQL cannot read", name, f.Path))
+			value = fmt.Sprintf("CASE WHEN %s IS NULL THEN %[1]s ELSE error(%s) END", value, refusal)
+		}
+		g.cells[rel.add(name)] = cell{value, c.Type}
 	}
 	if index := f.Survey.Range; index != nil {
 		g.cells[rel.add(index.Name)] = cell{fmt.Sprintf("(%d + %d * d.file_row_number)", index.Start, index.Step), text.Bigint}

@@ -7,6 +7,7 @@ import (
 	"cmp"
 	"context"
 	"os"
+	"regexp"
 
 	"varve.example/varve/internal/fault"
 	"varve.example/varve/internal/table/parquet"
@@ -15,6 +16,8 @@ import (
 	"varve.example/varve/internal/table/split"
 	"varve.example/varve/internal/table/text"
 )
+
+var wideDecimal = regexp.MustCompile(`decimal\((39|[4-9]\d|\d{3,}),`)
 
 // Job asks for a File for each of some.
 type Job struct {
@@ -32,6 +35,8 @@ type File struct {
 	// Signature is equal for Parquet files with the same columns.
 	Signature string
 	Range     *parquet.Range
+	// Wide has the positions of the columns with decimals of over 38 digits, which DuckDB reads as wrong floats.
+	Wide []int
 
 	// Columns is those of a text file, and Copy the path of its Parquet. That has them as c0, c1 and
 	// so on, with JSON's values as JSON. A file without columns has no copy.
@@ -73,6 +78,11 @@ func (out *File) read(source rows.Source, t rows.Table, temp string) error {
 	case source.Format == rows.Parquet:
 		out.Signature = split.Signature(f.Columns())
 		out.Rows, out.Range = parquet.Survey(f)
+		for i, c := range f.Columns() {
+			if wideDecimal.MatchString(c.Type) {
+				out.Wide = append(out.Wide, i)
+			}
+		}
 		return nil
 	}
 	for _, name := range rows.Names(f) {
