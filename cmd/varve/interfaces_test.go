@@ -81,7 +81,8 @@ func TestNoCommandOrFlagIsRemoved(t *testing.T) {
 
 func TestNoRouteOrFieldIsRemoved(t *testing.T) {
 	t.Parallel()
-	reply := check.Value(http.Get(servertest.Start(t).URL + "/openapi.json"))(t)
+	reply, err := http.Get(servertest.Start(t).URL + "/openapi.json")
+	check.OK(t, err)
 	defer reply.Body.Close()
 	var doc any
 	check.OK(t, json.Unmarshal(check.Value(io.ReadAll(reply.Body))(t), &doc))

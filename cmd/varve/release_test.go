@@ -34,13 +34,16 @@ var rewrite = flag.String("rewrite", "", "write the data folder and the answers 
 
 // request is the command 'request METHOD PATH [BODY]', for what varve has none for. It prints the reply's body.
 func request() {
-	args := append(os.Args[1:], "")
-	r := check.Must(http.NewRequest(args[0], os.Getenv(config.EndpointVariable)+args[1], strings.NewReader(args[2])))
+	r := check.Must(http.NewRequest(os.Args[1], os.Getenv(config.EndpointVariable)+os.Args[2], strings.NewReader(strings.Join(os.Args[3:], " "))))
 	r.SetBasicAuth(os.Getenv(config.KeyIDVariable), os.Getenv(config.SecretVariable))
 	r.Header.Set("Content-Type", "application/json")
-	reply := check.Must(http.DefaultClient.Do(r))
-	check.Must(io.Copy(os.Stdout, reply.Body))
-	if reply.Body.Close() != nil || reply.StatusCode >= http.StatusMultipleChoices {
+	reply, err := http.DefaultClient.Do(r)
+	if err == nil {
+		_, err = io.Copy(os.Stdout, reply.Body)
+		err = cmp.Or(err, reply.Body.Close())
+	}
+	if err != nil || reply.StatusCode >= http.StatusMultipleChoices {
+		fmt.Fprintln(os.Stderr, "the request failed:", err)
 		os.Exit(1)
 	}
 }
@@ -50,8 +53,8 @@ func shell(t *testing.T, s servertest.Server, dir, script string, variables ...s
 	t.Helper()
 	cmd, complaints := exec.CommandContext(t.Context(), "sh", "-ec", script), &strings.Builder{}
 	cmd.Dir, cmd.Stderr = dir, complaints
-	cmd.Env = append(variables, "PATH="+os.Getenv("PATH"), "HOME="+dir, "GORACE=atexit_sleep_ms=0", config.EndpointVariable+"="+s.URL,
-		config.KeyIDVariable+"="+servertest.KeyID, config.SecretVariable+"="+servertest.Secret)
+	cmd.Env = append([]string{"PATH=" + os.Getenv("PATH"), "HOME=" + dir, "GORACE=atexit_sleep_ms=0", config.EndpointVariable + "=" + s.URL,
+		config.KeyIDVariable + "=" + servertest.KeyID, config.SecretVariable + "=" + servertest.Secret}, variables...)
 	out, err := cmd.Output()
 	if err != nil {
 		t.Fatalf("%.200s: %v\n%s%s", script, err, out, complaints)

@@ -12,7 +12,8 @@ import (
 )
 
 // granted logs in a new user who has one policy.
-func granted(l *clienttest.Lake, admin *browser, name, statements string) *browser {
+func granted(l *clienttest.Lake, admin *browser, statements string) *browser {
+	const name = "ann"
 	user := l.User(name)
 	admin.open("admin/policy").submit("save", "name", name, "statements", statements).shows("Saved the policy")
 	admin.open("admin/user", "name", name).submit("add-policy", "other", name).is(http.StatusOK)
@@ -38,7 +39,7 @@ func TestAReaderIsOfferedNothingThatWouldBeRefused(t *testing.T) {
 	admin.branch("b")
 	admin.commit("b", "More", "t.csv", "id\n2\n")
 	admin.upload("main", "", "u.txt", "u")
-	reader := granted(l, admin, "ann", `[{"effect": "allow", "action": ["fs:Read*", "fs:List*"], "resource": "arn:lakefs:fs:::repository/lake*"},
+	reader := granted(l, admin, `[{"effect": "allow", "action": ["fs:Read*", "fs:List*"], "resource": "arn:lakefs:fs:::repository/lake*"},
 		{"effect": "allow", "action": ["auth:*Credentials", "auth:ReadUser"], "resource": "arn:lakefs:auth:::user/ann"}]`)
 	check.Equal(t, buttons(reader, "lake"), []string{"ingest preview", "sql run"})
 	reader.open("r/lake/files").lacks("Upload", "Fork", "Administration", "Pull requests")
@@ -51,7 +52,7 @@ func TestAViewerSeesAMergeAndTheRulesButCannotChangeThem(t *testing.T) {
 	diverge(admin, declared, []string{"t.csv", "id,v\n1,x\n"}, []string{"t.csv", "id,v\n1,o\n"}, []string{"t.csv", "id,v\n1,t\n"})
 	admin.open("r/lake/compare", "head", "theirs").submit("open")
 	admin.open("r/lake/protection").submit("add", "pattern", "release-*")
-	b := granted(l, admin, "ann", `[{"effect": "allow", "action": ["fs:Read*", "fs:List*", "pr:Read*", "branches:Get*"], "resource": "*"}]`)
+	b := granted(l, admin, `[{"effect": "allow", "action": ["fs:Read*", "fs:List*", "pr:Read*", "branches:Get*"], "resource": "*"}]`)
 	b.open("r/lake/pulls/1").lacks("Add a comment", "Approve", "Close").follow("Merge").shows("1 conflict").lacks("Merge into")
 	b.open("r/lake/protection").shows("release-*").lacks("Remove", "Only by pull request")
 	b.open("r/lake/ingest", "path", "t.csv").submit("preview").shows("1 row").lacks("Save on")
@@ -60,7 +61,7 @@ func TestAViewerSeesAMergeAndTheRulesButCannotChangeThem(t *testing.T) {
 func TestSettingsAndTheDirectoryAreShownWithoutFormsToThoseWhoMayOnlyLook(t *testing.T) {
 	l, admin := start(t)
 	admin.open("r/lake/retention").submit("add", "match", "tmp-*", "days", "2")
-	b := granted(l, admin, "ann", `[{"effect": "allow", "action": ["fs:Read*", "retention:Get*", "auth:List*", "auth:Read*"], "resource": "*"},
+	b := granted(l, admin, `[{"effect": "allow", "action": ["fs:Read*", "retention:Get*", "auth:List*", "auth:Read*"], "resource": "*"},
 		{"effect": "allow", "action": ["auth:DeleteGroup"], "resource": "arn:lakefs:auth:::group/Viewers"}]`)
 	for _, c := range []struct {
 		page, name, shown string
@@ -85,7 +86,7 @@ func TestAGrantForOneFolderIsEnoughToUploadThere(t *testing.T) {
 	l, admin := start(t)
 	admin.open("new").submit("create", "name", "other", "branch", "trunk").shows("trunk")
 	admin.commit("main", "Add", "README.md", "classified")
-	b := granted(l, admin, "ann", `[{"effect": "allow", "action": ["fs:ListObjects"], "resource": "arn:lakefs:fs:::repository/*"},
+	b := granted(l, admin, `[{"effect": "allow", "action": ["fs:ListObjects"], "resource": "arn:lakefs:fs:::repository/*"},
 		{"effect": "allow", "action": ["fs:ReadObject", "fs:WriteObject"], "resource": "arn:lakefs:fs:::repository/lake/object/in/*"}]`)
 	b.open("r/other/files").shows("trunk").lacks("Upload")
 	b.open("r/lake/files").lacks("classified", "Commits", "Branches", "Settings").follow("Upload").shows("Drop files")

@@ -28,7 +28,7 @@ func View(ctx context.Context, db Store, fn func(Reader) error) error {
 // still hold. If they do not, or fn scans, fn runs again on a snapshot.
 func Peek(ctx context.Context, db Store, likely [][]byte, fn func(Reader) error) error {
 	if values, err := db.GetMany(ctx, likely); err == nil {
-		p := &peeker{db: db, keys: slices.Clip(likely), values: values}
+		p := &peeker{db: db, keys: likely, values: values}
 		if err := fn(p); !p.failed {
 			return err
 		}
@@ -51,7 +51,7 @@ func (p *peeker) Get(ctx context.Context, key []byte) ([]byte, error) {
 	if p.failed = p.failed || len(p.keys) >= maxPeeked; p.failed {
 		return nil, errNeedsSnapshot
 	}
-	keys := append(p.keys, key)
+	keys := append(slices.Clip(p.keys), key)
 	values, err := p.db.GetMany(ctx, keys)
 	if err != nil {
 		return nil, err

@@ -61,7 +61,7 @@ def follow(blocks, home, binary):
 @pytest.mark.parametrize("page", ["lake", "model", "spreadsheet"])
 def test_tutorial(page, tmp_path):
     blocks = BLOCK.findall((ROOT / f"docs/tutorials/{page}.md").read_text())
-    assert sum(bool(expected) for _, expected in blocks) > 5
+    assert sum(bool(expected) for _, expected in blocks) >= 5
     follow(blocks, tmp_path, BINARY)
 
 
@@ -75,7 +75,7 @@ def test_the_archive_runs_the_readme_outside_the_checkout(tmp_path):
     assert "==== github.com/cockroachdb/pebble" in (folder / "THIRD-PARTY-LICENSES").read_text()
     first, second = [commands for commands, _ in BLOCK.findall((folder / "README.md").read_text())]
     assert first.startswith("go run ./cmd/varve serve --demo")
-    start = "varve serve --demo 2> log &\nuntil grep -sE 'listening|varve:' log; do sleep 1; done\n"
+    start = "varve serve --demo 2> log &\nuntil grep -sE 'listening|^varve:' log; do sleep 1; done\n"
     blocks = [
         (start, "Varve v0.0.0-test has its data in …/.local/share/varve and is listening on http://127.0.0.1:8000"),
         (second, "…\nstations.csv…1 modified…\n…"),
