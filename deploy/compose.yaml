@@ -35,9 +35,15 @@ services:
       retries: 30
 
   store:
-    image: minio/minio:RELEASE.2025-01-20T14-49-07Z
+    build: # MinIO no longer publishes images. This is the build that the tests use.
+      dockerfile_inline: |
+        FROM mambaorg/micromamba:2
+        RUN micromamba install --yes --name base --channel conda-forge minio-server=2025.01.20.14.49.07 curl && micromamba clean --all --yes
+        USER root
+        RUN install -d -o mambauser /data
+        USER mambauser
     restart: unless-stopped
-    entrypoint: [sh, -c, mkdir -p /data/varve && exec minio server /data] # the folder is the bucket
+    entrypoint: [sh, -c, mkdir -p /data/varve && exec /opt/conda/bin/minio server /data] # the folder is the bucket
     environment:
       MINIO_ROOT_USER: varve
       MINIO_ROOT_PASSWORD: ${STORE_PASSWORD}
@@ -45,7 +51,7 @@ services:
     volumes:
       - store:/data
     healthcheck:
-      test: [CMD, mc, ready, local]
+      test: [CMD, /opt/conda/bin/curl, -fsS, "http://127.0.0.1:9000/minio/health/cluster"]
       interval: 2s
       retries: 30
 
