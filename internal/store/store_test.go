@@ -408,3 +408,16 @@ func TestASmallContentIsReadOnceButNotAfterItsRemoval(t *testing.T) {
 	check.OK(t, New(f.db, f.homes, quiet).Open(f.id, "").Bury(ctx, c.ID, Epitaph{Reason: "another server"}))
 	check.Kind(t, read(), fault.Gone, "another server")
 }
+
+func TestAShortFileIsMatchedWithoutAHintWhicheverEndHasChanged(t *testing.T) {
+	const size = 1 << 20 // too short for most to have a chunk that is sampled by its hash
+	f := setup(t)
+	for seed := range byte(8) {
+		for _, at := range []int{8 << 10, size - 8<<10} {
+			f, data := f.another(), check.Noise(seed, size)
+			f.write(data, Content{})
+			data[at]++
+			f.atMost(fmt.Sprint("growth for an edit at ", at, " with seed ", seed), f.growth(func() { f.write(data, Content{}) }), size/3)
+		}
+	}
+}

@@ -155,8 +155,8 @@ func (s *stream) window(ctx context.Context, data []byte, last bool) (int, error
 	}
 	chunks, used := s.cut(data, last)
 	for i := range chunks {
-		// The first chunk of full size stands for a file too short to have a sample.
-		chunks[i].sampled = isSample(chunks[i].id) || s.size == 0 && i == 1
+		// A short file may have no sample. Its first and last chunks of full size stand for it, as an edit seldom changes both.
+		chunks[i].sampled = isSample(chunks[i].id) || s.size == 0 && (i == 1 || last && i == len(chunks)-2)
 	}
 	if err := errors.Join(s.d.keepLease(ctx), s.match(ctx, chunks, s.size, last)); err != nil {
 		return 0, err
