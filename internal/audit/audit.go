@@ -73,15 +73,11 @@ func (e *Event) class() byte {
 	return history
 }
 
+// A position is the end of a key, from its time on. It orders the events of all classes.
 const positionSize = 12
 
-// position orders the events of all classes, newest first.
-func position(t time.Time) []byte {
-	return binary.BigEndian.AppendUint64(make([]byte, 0, positionSize), uint64(math.MaxInt64-max(t.UnixMicro(), 0)))
-}
-
 func newKey(class byte) []byte {
-	return keyspace.Audit.Key([]byte{class}, binary.BigEndian.AppendUint32(position(time.Now()), rand.Uint32()))
+	return keyspace.Audit.Key([]byte{class}, binary.BigEndian.AppendUint32(keyspace.NewestFirst(time.Now()), rand.Uint32()))
 }
 
 func (e *Event) encode(by *call.Info, commit digest.ID) []byte {
@@ -120,7 +116,7 @@ func decode(row kv.Pair) (e Event, _ error) {
 		return e, fault.New(fault.Damaged, "the key %x in the audit log is damaged", row.Key)
 	}
 	e.Refused = row.Key[1] == refusals
-	e.Time = time.UnixMicro(math.MaxInt64 - int64(binary.BigEndian.Uint64(row.Key[2:]))).UTC()
+	e.Time = keyspace.TimeOf(row.Key[2:])
 	r := codec.NewReader(row.Value)
 	for _, field := range []*string{&e.User, &e.KeyID, &e.Address, &e.Protocol, &e.RequestID, &e.Operation, &e.Repository, &e.Ref, &e.Detail} {
 		*field = r.Text()

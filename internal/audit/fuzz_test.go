@@ -32,7 +32,7 @@ func FuzzEvent(f *testing.F) {
 		}
 		by := call.Info{User: e.User, KeyID: e.KeyID, Protocol: e.Protocol, ID: e.RequestID}
 		by.Address, _ = netip.ParseAddr(e.Address)
-		return join(keyspace.Audit.Key([]byte{class}, position(e.Time), []byte("rand")), e.encode(&by, e.Commit))
+		return join(keyspace.Audit.Key([]byte{class}, keyspace.NewestFirst(e.Time), []byte("rand")), e.encode(&by, e.Commit))
 	}
 	at, bare := time.UnixMicro(1772366400123456).UTC(), new(Event).encode(&call.Info{}, digest.ID{})
 	check.Fuzz(f, check.Format[Event]{
@@ -62,7 +62,7 @@ func FuzzSizes(f *testing.F) {
 	sizes := string(keyspace.AuditSizes.Key([]byte{objects}))
 	others, events := kvtest.Rows{"Rlake": {1}, string(newKey(history)): {2}, string(newKey(refusals)): {3}}, kvtest.Rows{}
 	for i := range int64(5) {
-		events[string(keyspace.Audit.Key([]byte{objects}, position(time.Unix(i, 0)), []byte("rand")))] = make([]byte, 20)
+		events[string(keyspace.Audit.Key([]byte{objects}, keyspace.NewestFirst(time.Unix(i, 0)), []byte("rand")))] = make([]byte, 20)
 	}
 	check.OK(f, NewLog(events, nil).trim(ana, objects, 1000))
 	f.Add(events[sizes], uint16(1000))

@@ -36,10 +36,10 @@ func (q *Query) selects(e *Event) bool {
 func (q *Query) positions() (kv.Range, error) {
 	r := kv.Range{Hi: []byte{0xff}}
 	if !q.Since.IsZero() {
-		r.Hi = kv.Prefix(position(q.Since)).Hi
+		r.Hi = kv.Prefix(keyspace.NewestFirst(q.Since)).Hi
 	}
 	if !q.Until.IsZero() {
-		r.Lo = position(q.Until)
+		r.Lo = keyspace.NewestFirst(q.Until)
 	}
 	after, err := hex.DecodeString(q.After)
 	if err != nil || q.After != "" && len(after) != positionSize {

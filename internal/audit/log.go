@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"sync/atomic"
 
+	"github.com/dustin/go-humanize/english"
 	"golang.org/x/time/rate"
 
 	"varve.example/varve/internal/call"
@@ -64,10 +65,10 @@ func (l *Log) Refuse(ctx context.Context, e Event, reason error) {
 	}
 	e.Detail = fmt.Sprintf("%.400s", reason)
 	if more := len(e.Targets) - maxRefusedTargets; more > 0 {
-		e.Targets, e.Detail = e.Targets[:maxRefusedTargets], fmt.Sprintf("%s (with %d more targets)", e.Detail, more)
+		e.Targets, e.Detail = e.Targets[:maxRefusedTargets], fmt.Sprintf("%s (with %s)", e.Detail, english.Plural(more, "more target", ""))
 	}
 	if missed := a.missed.Swap(0); missed > 0 {
-		e.Detail += fmt.Sprintf(" (%d refusals before this one came too fast to be recorded)", missed)
+		e.Detail += fmt.Sprintf(" (%s before this one came too fast to be recorded)", english.Plural(int(missed), "refusal", ""))
 	}
 	b := kv.Batch{Lazy: true}
 	b.Put(newKey(refusals), e.encode(by, digest.ID{}))

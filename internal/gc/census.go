@@ -8,6 +8,7 @@ import (
 	"varve.example/varve/internal/codec"
 	"varve.example/varve/internal/digest"
 	"varve.example/varve/internal/fault"
+	"varve.example/varve/internal/keyspace"
 	"varve.example/varve/internal/repo"
 	"varve.example/varve/internal/retention"
 	"varve.example/varve/internal/scratch"
@@ -51,7 +52,7 @@ type counted struct {
 }
 
 func (r *counted) key(table byte, fields ...[]byte) []byte {
-	return key(table, append([][]byte{ordered(r.number)}, fields...)...)
+	return key(table, append([][]byte{keyspace.Ordered(r.number)}, fields...)...)
 }
 
 func (c *Collector) newCensus(s store.Store) *census {
@@ -93,7 +94,7 @@ func (s surveyor) Commit(c *repo.Commit) {
 	for _, parent := range c.Parents {
 		w.ID(parent)
 	}
-	s.m.Set(s.current().key(commitTable, ordered(math.MaxInt64-c.Generation), c.ID[:]), w)
+	s.m.Set(s.current().key(commitTable, keyspace.Ordered(math.MaxInt64-c.Generation), c.ID[:]), w)
 	s.m.Set(s.current().key(treeTable, c.ID[:]), c.Tree[:])
 }
 
@@ -160,7 +161,7 @@ func (s surveyor) addRef(r ref) {
 	w.ID(r.committed)
 	w.ID(r.working)
 	s.refs++
-	s.m.Set(s.current().key(refTable, ordered(s.refs)), w)
+	s.m.Set(s.current().key(refTable, keyspace.Ordered(s.refs)), w)
 }
 
 func (c *census) eachRef(ctx context.Context, visit func(ref) error) error {
@@ -185,7 +186,7 @@ func (s surveyor) addLoose(branch, upload string, owner int64, object tree.Entry
 	w.Text(object.Key)
 	w.Raw(object.Value)
 	s.loose++
-	s.m.Set(s.current().key(looseTable, ordered(s.loose)), w)
+	s.m.Set(s.current().key(looseTable, keyspace.Ordered(s.loose)), w)
 }
 
 func (c *census) eachLoose(ctx context.Context, visit func(loose) error) error {

@@ -13,6 +13,7 @@ import (
 	"varve.example/varve/internal/audit"
 	"varve.example/varve/internal/codec"
 	"varve.example/varve/internal/fault"
+	"varve.example/varve/internal/keyspace"
 	"varve.example/varve/internal/localfs"
 	"varve.example/varve/internal/loop"
 	"varve.example/varve/internal/repo"
@@ -266,7 +267,7 @@ const trashTable = 't'
 func (r *run) discard(name string, size int64) {
 	var w codec.Writer
 	w.Uint(size)
-	r.trash.Set(key(trashTable, ordered(r.runs), []byte(name)), w)
+	r.trash.Set(key(trashTable, keyspace.Ordered(r.runs), []byte(name)), w)
 }
 
 // deleters is how many objects are deleted at once.

@@ -234,9 +234,6 @@ func forRows(ctx context.Context, m *scratch.Map, table byte, visit func(key, va
 // key returns that of a scratch row.
 func key(table byte, fields ...[]byte) []byte { return keyspace.Table(table).Key(fields...) }
 
-// ordered returns a number in bytes that sort as it does.
-func ordered(n int64) []byte { return binary.BigEndian.AppendUint64(nil, uint64(n)) }
-
 func readOrdered(r *codec.Reader) int64 { return int64(binary.BigEndian.Uint64(r.Raw(8))) }
 
 // batcher hands things on so many at a time. Its user must call flush at the end.

@@ -8,6 +8,7 @@ import (
 
 	"varve.example/varve/internal/codec"
 	"varve.example/varve/internal/fault"
+	"varve.example/varve/internal/keyspace"
 	"varve.example/varve/internal/scratch"
 	"varve.example/varve/internal/store"
 )
@@ -205,7 +206,7 @@ func (r *run) lineUp(d *dossier) {
 	for _, note := range [][]byte{d.expired, d.nested, d.row, d.object} {
 		w.Bytes(note)
 	}
-	r.m.Set(key(dueTable, ordered(order), d.Key()), w)
+	r.m.Set(key(dueTable, keyspace.Ordered(order), d.Key()), w)
 }
 
 func readLinedUp(key, value *codec.Reader) *dossier {

@@ -6,6 +6,7 @@ import (
 
 	"varve.example/varve/internal/codec"
 	"varve.example/varve/internal/digest"
+	"varve.example/varve/internal/keyspace"
 	"varve.example/varve/internal/loop"
 	"varve.example/varve/internal/repo"
 	"varve.example/varve/internal/store"
@@ -21,7 +22,7 @@ const (
 
 func (m *measurement) claim(it store.Item, owner int64, kind byte, size int64) {
 	if !it.ID.IsZero() {
-		m.m.Set(key(claimTable, it.Key(), ordered(owner), []byte{kind}), sized(size))
+		m.m.Set(key(claimTable, it.Key(), keyspace.Ordered(owner), []byte{kind}), sized(size))
 	}
 }
 

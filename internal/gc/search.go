@@ -9,6 +9,7 @@ import (
 	"varve.example/varve/internal/codec"
 	"varve.example/varve/internal/digest"
 	"varve.example/varve/internal/fault"
+	"varve.example/varve/internal/keyspace"
 	"varve.example/varve/internal/loop"
 	"varve.example/varve/internal/repo"
 	"varve.example/varve/internal/scratch"
@@ -129,15 +130,15 @@ func (s *search) findVersions(ctx context.Context) error {
 		s.out.Versions, s.out.Bytes = s.out.Versions+1, s.out.Bytes+o.Size
 		if s.noteImported(in, o); gone != nil { // so only its ETag can tell its copies
 			s.m.Set(key(targetTable, id[:]), nil)
-			s.m.Set(key(likeTable, ordered(o.Size)), nil)
-			s.m.Set(key(tagTable, ordered(o.Size), []byte(o.ETag)), nil)
+			s.m.Set(key(likeTable, keyspace.Ordered(o.Size)), nil)
+			s.m.Set(key(tagTable, keyspace.Ordered(o.Size), []byte(o.ETag)), nil)
 			return err
 		}
 		s.m.Set(key(targetTable, id[:]), []byte{1})
-		s.m.Set(key(likeTable, ordered(o.Size), []byte(o.ETag)), nil)
-		s.m.Set(key(likeTable, ordered(o.Size)), nil)
+		s.m.Set(key(likeTable, keyspace.Ordered(o.Size), []byte(o.ETag)), nil)
+		s.m.Set(key(likeTable, keyspace.Ordered(o.Size)), nil)
 		if opaque(o) {
-			s.m.Set(key(likeTable, ordered(o.Size), []byte{0}), nil)
+			s.m.Set(key(likeTable, keyspace.Ordered(o.Size), []byte{0}), nil)
 		}
 		s.toCompare(in, o, 0)
 		return err
@@ -158,7 +159,7 @@ func (s *search) toCompare(in *counted, o repo.Object, side byte) {
 	var w codec.Writer
 	w.Uint(in.number)
 	in.AppendHandle(&w, o)
-	s.m.Set(key(compareTable, ordered(o.Size), []byte{side}, id[:]), w)
+	s.m.Set(key(compareTable, keyspace.Ordered(o.Size), []byte{side}, id[:]), w)
 }
 
 // findTwins finds the same bytes under other ids: plain objects, and files that were
@@ -166,7 +167,7 @@ func (s *search) toCompare(in *counted, o repo.Object, side byte) {
 func (s *search) findTwins(ctx context.Context) error {
 	s.meter.begin("looking for copies")
 	err := s.eachObject(ctx, tree.Range{}, func(in *counted, o repo.Object) error {
-		id, size := o.Grave(), ordered(o.Size)
+		id, size := o.Grave(), keyspace.Ordered(o.Size)
 		if like, err := s.m.Has(key(likeTable, size)); !like || id.IsZero() || o.Size == 0 {
 			return err
 		}
@@ -215,7 +216,7 @@ func (s *search) compare(ctx context.Context, in *counted, o repo.Object, length
 	if kind := fault.KindOf(err); kind == fault.Gone || kind == fault.Damaged {
 		return false, nil
 	}
-	row := key(printTable, ordered(o.Size), sum.Sum(nil))
+	row := key(printTable, keyspace.Ordered(o.Size), sum.Sum(nil))
 	if err == nil && isOther {
 		return s.m.Has(row)
 	}

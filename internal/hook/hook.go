@@ -71,7 +71,10 @@ func New(c Config) (_ *Hooks, err error) {
 			Dir: filepath.Join(c.Dir, strconv.Itoa(i)), Memory: cmp.Or(c.Memory, DefaultMemory), Time: maxTimeout, Jobs: 16, Flags: "--hook",
 		})
 	}
-	return h, err
+	if err != nil { // a pool starts no process before it is used
+		return nil, err
+	}
+	return h, nil
 }
 
 // Close ends the workers.

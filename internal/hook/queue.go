@@ -3,7 +3,6 @@ package hook
 import (
 	"bytes"
 	"context"
-	"encoding/binary"
 	"errors"
 	"slices"
 	"sync"
@@ -35,7 +34,7 @@ type due struct {
 	event        Event
 }
 
-func dueTime(t time.Time) []byte { return binary.BigEndian.AppendUint64(nil, uint64(t.UnixMicro())) }
+func dueTime(t time.Time) []byte { return keyspace.Ordered(t.UnixMicro()) }
 
 func (d *due) put(tx *kv.Txn, r *repo.Repo, when time.Time) {
 	var w codec.Writer

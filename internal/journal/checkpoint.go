@@ -2,14 +2,11 @@ package journal
 
 import (
 	"context"
-	"encoding/binary"
 	"errors"
 
 	"varve.example/varve/internal/bucket"
 	"varve.example/varve/internal/digest"
-	"varve.example/varve/internal/fault"
 	"varve.example/varve/internal/keyspace"
-	"varve.example/varve/internal/kv"
 )
 
 const (
@@ -51,7 +48,7 @@ func (s *shipment) checkpoint(ctx context.Context) error {
 	j := s.j
 	j.oneCheckpoint.Lock()
 	defer j.oneCheckpoint.Unlock()
-	_, err := file{checkpointDir, s.number, digest.Token{}}.write(ctx, j.bucket, nil, s.withMoved(s.snap.Scan(ctx, keyspace.AllJournaled())))
+	_, err := file{checkpointDir, s.number, digest.Token{}}.write(bucket.Urgent(ctx), j.bucket, nil, s.withMoved(s.snap.Scan(ctx, keyspace.AllJournaled())))
 	// Only the one whose segment it is writes a checkpoint, so one that exists is this very one.
 	if s.snap.Close(); err != nil && !errors.Is(err, bucket.ErrExists) {
 		return err
@@ -80,63 +77,4 @@ func (j *Journal) dropBefore(ctx context.Context, dir string, number int64) erro
 		err = j.bucket.Delete(ctx, fileKey(dir, all[i]))
 	}
 	return err
-}
-
-// ErrBehind means that the bucket lacks history that the database has shipped.
-var ErrBehind = fault.New(fault.Damaged, "the store holds older history than this database: files are missing from it, or it is an old copy")
-
-// Verify checks that the database and the bucket are at the same point in
-// history, as a server must before it writes to either.
-func (j *Journal) Verify(ctx context.Context) error {
-	for {
-		// Another server may be shipping, so the head is read on both sides of the listing.
-		before, _, err := readHead(ctx, j.Store)
-		if err != nil {
-			return err
-		}
-		last, err := lastNumber(ctx, j.bucket, segmentDir)
-		if err != nil {
-			return err
-		}
-		h, _, err := readHead(ctx, j.Store)
-		switch {
-		case err != nil:
-			return err
-		case last < before.last && h == before:
-			return ErrBehind
-		case last < before.last:
-			continue
-		case last <= h.last:
-			return nil
-		case last == h.last+1:
-			if err := j.confirm(ctx, file{segmentDir, last, h.attempt}); !errors.Is(err, kv.ErrConflict) {
-				return err
-			}
-			continue
-		}
-		return ErrFenced
-	}
-}
-
-func lastNumber(ctx context.Context, b bucket.Bucket, dir string) (int64, error) {
-	all, err := numbers(ctx, b, dir)
-	if len(all) == 0 {
-		return 0, err
-	}
-	return all[len(all)-1], err
-}
-
-// Position returns a row that says how far the database has shipped, for Holds.
-func (j *Journal) Position(ctx context.Context) (kv.Pair, error) {
-	h, _, err := readHead(ctx, j.Store)
-	return kv.Pair{Key: keyspace.Journal.Key(), Value: binary.BigEndian.AppendUint64(nil, uint64(h.last))}, err
-}
-
-// Holds reports whether the journal in b reaches the value of a Position.
-func Holds(ctx context.Context, b bucket.Bucket, position []byte) (bool, error) {
-	if len(position) != 8 {
-		return false, fault.New(fault.Damaged, "the position in the journal is damaged: it has %d bytes", len(position))
-	}
-	last, err := lastNumber(ctx, b, segmentDir)
-	return uint64(last) >= binary.BigEndian.Uint64(position), err
 }

@@ -257,3 +257,11 @@ func readRecord(in io.Reader) (*codec.Reader, error) {
 	}
 	return codec.NewReader(record), nil
 }
+
+func lastNumber(ctx context.Context, b bucket.Bucket, dir string) (int64, error) {
+	all, err := numbers(ctx, b, dir)
+	if len(all) == 0 {
+		return 0, err
+	}
+	return all[len(all)-1], err
+}

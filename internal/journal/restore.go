@@ -2,10 +2,8 @@ package journal
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"errors"
-	"slices"
 
 	"varve.example/varve/internal/bucket"
 	"varve.example/varve/internal/digest"
@@ -90,39 +88,4 @@ func replay(ctx context.Context, b bucket.Bucket, first, last int64, apply func(
 		}
 	}
 	return nil
-}
-
-// Check returns what would stop a Restore. Without data it looks only for gaps.
-func (j *Journal) Check(ctx context.Context, data bool) error {
-	for {
-		checkpoint, err := lastNumber(ctx, j.bucket, checkpointDir)
-		if err != nil {
-			return err
-		}
-		damage := j.checkFrom(ctx, checkpoint, data)
-		// A newer checkpoint drops the files before it.
-		if now, err := lastNumber(ctx, j.bucket, checkpointDir); damage == nil || err != nil || now == checkpoint {
-			return cmp.Or(err, damage)
-		}
-	}
-}
-
-func (j *Journal) checkFrom(ctx context.Context, checkpoint int64, data bool) error {
-	h, _, err := readHead(ctx, j.Store)
-	if err != nil {
-		return err
-	}
-	segments, err := numbers(ctx, j.bucket, segmentDir)
-	for n := checkpoint + 1; n <= h.last && err == nil; n++ {
-		if _, found := slices.BinarySearch(segments, n); !found {
-			err = fault.New(fault.Damaged, "%s is missing", fileKey(segmentDir, n))
-		}
-	}
-	if err == nil && data && checkpoint > 0 {
-		err = (&file{dir: checkpointDir, number: checkpoint}).read(ctx, j.bucket, nil)
-	}
-	if err == nil && data {
-		err = replay(ctx, j.bucket, checkpoint+1, h.last, nil)
-	}
-	return err
 }

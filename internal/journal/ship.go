@@ -9,18 +9,9 @@ import (
 	"time"
 
 	"varve.example/varve/internal/bucket"
-	"varve.example/varve/internal/codec"
 	"varve.example/varve/internal/digest"
-	"varve.example/varve/internal/fault"
-	"varve.example/varve/internal/keyspace"
 	"varve.example/varve/internal/kv"
 )
-
-// probeEvery is how often an idle shipper looks whether it has been fenced off.
-const probeEvery = 3 * time.Second
-
-// ErrFenced means that the bucket's journal has gone on without this database.
-var ErrFenced = fault.New(fault.Forbidden, "the store holds newer history than this database: another server has taken it over, or the database is an old copy")
 
 // Spiller moves bulky values out of rows and into objects of their own.
 type Spiller interface {
@@ -28,40 +19,6 @@ type Spiller interface {
 	// through db, and returns the value that the journal must record for each
 	// key that it wrote or that must differ from the snapshot's.
 	Spill(ctx context.Context, db kv.Store, rows iter.Seq2[kv.Pair, error]) ([]kv.Pair, error)
-}
-
-// head is the row that says how far the journal has come:
-//
-//	uint number of the last segment | token of the attempt at the next, or zeros
-//	| uint number of the last checkpoint begun | uint bytes shipped since | uint bytes shipped before
-type head struct {
-	last int64
-	// attempt is recorded before the next segment is written, and is in its
-	// header. It tells a segment of ours that a crash left unconfirmed from one
-	// that another database wrote.
-	attempt    digest.Token
-	checkpoint int64
-	// since and before estimate the cost of replay and of a new checkpoint.
-	since, before int64
-}
-
-func (h head) encode() []byte {
-	var w codec.Writer
-	w.Uint(h.last)
-	w.Token(h.attempt)
-	w.Uint(h.checkpoint)
-	w.Uint(h.since)
-	w.Uint(h.before)
-	return w
-}
-
-func readHead(ctx context.Context, from kv.Reader) (h head, stored []byte, err error) {
-	if stored, err = from.Get(ctx, keyspace.Journal.Key()); stored == nil || err != nil {
-		return head{}, nil, err
-	}
-	r := codec.NewReader(stored)
-	h = head{r.Uint(), r.Token(), r.Uint(), r.Uint(), r.Uint()}
-	return h, stored, r.Done("the journal's head")
 }
 
 // Run ships until ctx ends, whenever leads says that this server is the one to.
@@ -125,22 +82,6 @@ func (j *Journal) ship(ctx context.Context, spiller Spiller, forCheckpoint bool)
 			return s, err
 		}
 	}
-}
-
-// verifyAfterPause looks at the whole journal if this server has not seen it for a
-// while. The segment that fenced it off may have been dropped since, after a
-// checkpoint, and it would then ship into a gap that no recovery reads.
-func (j *Journal) verifyAfterPause(ctx context.Context) error {
-	start := time.Now()
-	// The wall clock too, as the other stands still while a machine is suspended.
-	if max(start.Sub(j.probed), start.Round(0).Sub(j.probed)) < j.config.VerifyAfter {
-		return nil
-	}
-	err := j.Verify(ctx)
-	if err == nil {
-		j.probed = start
-	}
-	return err
 }
 
 // shipment is one attempt at one segment.
@@ -217,52 +158,6 @@ func (s *shipment) run(ctx context.Context, spiller Spiller) (err error) {
 	if s.number = h.last; due && !s.forCheckpoint {
 		j.startCheckpoint(ctx, *s)
 		s.snap = nil
-	}
-	return nil
-}
-
-// setHead replaces the head row, if it is still old, and removes outbox rows.
-func (j *Journal) setHead(ctx context.Context, old []byte, h head, shipped [][]byte) ([]byte, error) {
-	var b kv.Batch
-	stored := h.encode()
-	b.Check(keyspace.Journal.Key(), old)
-	b.Put(keyspace.Journal.Key(), stored)
-	for _, key := range shipped {
-		b.Delete(key)
-	}
-	return stored, j.Store.Apply(ctx, &b)
-}
-
-// probe looks, now and then, for a next segment that is not this database's. An
-// idle server would otherwise learn of a recovery only by losing a write to it.
-func (j *Journal) probe(ctx context.Context, h head) error {
-	if time.Since(j.probed) < probeEvery {
-		return nil
-	}
-	start := time.Now()
-	_, err := j.bucket.Stat(ctx, fileKey(segmentDir, h.last+1))
-	if err == nil {
-		return j.Verify(ctx)
-	}
-	if !errors.Is(err, bucket.ErrNotFound) {
-		return err
-	}
-	j.probed = start
-	return nil
-}
-
-// confirm returns ErrFenced unless the segment in the bucket is of our attempt. It returns
-// kv.ErrConflict if another server of this database has gone past it, and dropped it.
-func (j *Journal) confirm(ctx context.Context, ours file) error {
-	found := ours
-	if err := found.read(ctx, j.bucket, nil); err != nil {
-		if h, _, headErr := readHead(ctx, j.Store); headErr == nil && h.last > ours.number {
-			return kv.ErrConflict
-		}
-		return err
-	}
-	if found.attempt != ours.attempt {
-		return ErrFenced
 	}
 	return nil
 }

@@ -2,7 +2,13 @@
 // names its table, then the fields given below. docs/format.md has the values.
 package keyspace
 
-import "varve.example/varve/internal/kv"
+import (
+	"encoding/binary"
+	"math"
+	"time"
+
+	"varve.example/varve/internal/kv"
+)
 
 // Table is the first byte of a key.
 type Table byte
@@ -93,3 +99,14 @@ func (t Table) Key(fields ...[]byte) []byte {
 
 // Prefix returns the range of the keys that start with these fields.
 func (t Table) Prefix(fields ...[]byte) kv.Range { return kv.Prefix(t.Key(fields...)) }
+
+// Ordered returns a number as a field that sorts as the numbers do, if none is negative: 8 bytes, big-endian.
+func Ordered(n int64) []byte { return binary.BigEndian.AppendUint64(nil, uint64(n)) }
+
+// NewestFirst returns a time as a field in which later ones sort first: 2⁶³ − 1 − its microseconds, as Ordered.
+func NewestFirst(t time.Time) []byte { return Ordered(math.MaxInt64 - max(t.UnixMicro(), 0)) }
+
+// TimeOf undoes NewestFirst, for a field of 8 bytes or more.
+func TimeOf(field []byte) time.Time {
+	return time.UnixMicro(math.MaxInt64 - int64(binary.BigEndian.Uint64(field))).UTC()
+}

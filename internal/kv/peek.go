@@ -45,7 +45,7 @@ type peeker struct {
 }
 
 func (p *peeker) Get(ctx context.Context, key []byte) ([]byte, error) {
-	if i := indexOf(p.keys, key); i >= 0 {
+	if i := slices.IndexFunc(p.keys, func(known []byte) bool { return bytes.Equal(known, key) }); i >= 0 {
 		return bytes.Clone(p.values[i]), nil
 	}
 	if p.failed = p.failed || len(p.keys) >= maxPeeked; p.failed {
@@ -70,8 +70,4 @@ func (p *peeker) GetMany(ctx context.Context, keys [][]byte) ([][]byte, error) {
 func (p *peeker) Scan(context.Context, Range) iter.Seq2[Pair, error] {
 	p.failed = true
 	return func(yield func(Pair, error) bool) { yield(Pair{}, errNeedsSnapshot) }
-}
-
-func indexOf(keys [][]byte, key []byte) int {
-	return slices.IndexFunc(keys, func(other []byte) bool { return bytes.Equal(key, other) })
 }

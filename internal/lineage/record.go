@@ -14,8 +14,6 @@ import (
 	"slices"
 	"strings"
 
-	"go.yaml.in/yaml/v3"
-
 	"varve.example/varve/internal/fault"
 	"varve.example/varve/internal/glob"
 	"varve.example/varve/internal/loop"
@@ -64,11 +62,8 @@ func Text(s *wire.Step) ([]byte, error) {
 		S *wire.Step `yaml:"s,flow"`
 	}
 	for _, form := range []any{s, flow{s}} {
-		var out bytes.Buffer
-		e := yaml.NewEncoder(&out)
-		e.SetIndent(2)
-		err := cmp.Or(e.Encode(form), e.Close())
-		text := bytes.TrimPrefix(out.Bytes(), []byte("s: "))
+		text, err := yamlfile.Encode(form)
+		text = bytes.TrimPrefix(text, []byte("s: "))
 		if len(text) > MaxRecord {
 			return nil, fault.New(fault.TooLarge, "the record of %s would have more than %d KiB", s.Name(), MaxRecord>>10)
 		}

@@ -31,7 +31,7 @@ const (
 //
 //	token id | bytes path | bytes owner | time
 //
-// The row whose key has no slot is how many there are, as a uint.
+// The row whose key has no slot is how many there are, as an int.
 type Lock struct {
 	// ID starts with the slot, so that an id and a path both lead to the row. The rest is
 	// random, so that a client's old id does not release a later lock.
@@ -72,19 +72,10 @@ func decode(row []byte) (Lock, error) {
 
 // count changes the number of locks.
 func count(ctx context.Context, tx *kv.Txn, r *repo.Repo, by int64) error {
-	var n int64
-	row, err := tx.Get(ctx, r.Key(keyspace.Locks))
-	if row != nil {
-		in := codec.NewReader(row)
-		n = in.Uint()
-		err = in.Done("the count of locks")
-	}
-	if by > 0 && n >= MaxLocks {
+	n, err := repo.CountIn(ctx, tx, r.Key(keyspace.Locks), func(n int64) int64 { return max(n+by, 0) })
+	if err == nil && n > MaxLocks {
 		return fault.New(fault.TooLarge, "a repository may have %d locks; release some first", MaxLocks)
 	}
-	var w codec.Writer
-	w.Uint(max(n+by, 0))
-	tx.Put(r.Key(keyspace.Locks), w)
 	return err
 }
 

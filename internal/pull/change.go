@@ -7,7 +7,6 @@ import (
 	"strings"
 	"time"
 
-	"varve.example/varve/internal/codec"
 	"varve.example/varve/internal/fault"
 	"varve.example/varve/internal/keyspace"
 	"varve.example/varve/internal/kv"
@@ -44,15 +43,8 @@ func Open(ctx context.Context, r *repo.Repo, p Pull) (*Pull, error) {
 		return nil, fault.New(fault.Invalid, "invalid pull request: its source and its destination are both %s", p.Dest)
 	}
 	p.Status, p.Created = IsOpen, time.Now()
-	err := r.Update(ctx, func(tx *kv.Txn) error {
-		row, err := tx.Get(ctx, r.Key(keyspace.Pulls))
-		if p.Number = 1; row != nil {
-			last := codec.NewReader(row)
-			p.Number, err = last.Uint()+1, last.Done("the count of pull requests")
-		}
-		var count codec.Writer
-		count.Uint(p.Number)
-		tx.Put(r.Key(keyspace.Pulls), count)
+	err := r.Update(ctx, func(tx *kv.Txn) (err error) {
+		p.Number, err = repo.CountIn(ctx, tx, r.Key(keyspace.Pulls), func(last int64) int64 { return last + 1 })
 		p.put(tx, r)
 		return err
 	})

@@ -44,7 +44,7 @@ func AddComment(ctx context.Context, r *repo.Repo, id, author, text string) (Com
 			return fault.New(fault.TooLarge, "a pull request may have %d comments", maxComments)
 		}
 		c.Number = p.Comments
-		tx.Put(r.Key(keyspace.Comments, ordered(p.Number), ordered(c.Number)), c.encode())
+		tx.Put(r.Key(keyspace.Comments, keyspace.Ordered(p.Number), keyspace.Ordered(c.Number)), c.encode())
 		return mustFit("comment", text, 1, maxText)
 	})
 	return c, err
@@ -52,7 +52,7 @@ func AddComment(ctx context.Context, r *repo.Repo, id, author, text string) (Com
 
 // Comments returns those that follow the one of a number, and whether there are more.
 func Comments(ctx context.Context, r *repo.Repo, p *Pull, after string, limit int) (found []Comment, more bool, _ error) {
-	keys := kv.Range{Lo: r.Key(keyspace.Comments, ordered(p.Number), ordered(numberOf(after)+1)), Hi: r.Key(keyspace.Comments, ordered(p.Number+1))}
+	keys := kv.Range{Lo: r.Key(keyspace.Comments, keyspace.Ordered(p.Number), keyspace.Ordered(numberOf(after)+1)), Hi: r.Key(keyspace.Comments, keyspace.Ordered(p.Number+1))}
 	err := loop.Over(r.Rows().Scan(ctx, keys), func(row kv.Pair) error {
 		if more = len(found) == limit; more {
 			return loop.ErrEnough

@@ -40,7 +40,7 @@ const (
 //
 //	bytes name of that | its token
 //
-// The row whose key has no number is that of the last one, as a uint.
+// The row whose key has no number is that of the last one, as an int.
 type Pull struct {
 	Number                                   int64
 	Title, Description, Author, Source, Dest string
@@ -79,9 +79,9 @@ func (p *Pull) SourceRef() string {
 	return p.From + ":" + p.Source
 }
 
-func ordered(n int64) []byte { return binary.BigEndian.AppendUint64(nil, uint64(n)) }
-
-func keyOf(r *repo.Repo, number int64) []byte { return r.Key(keyspace.Pulls, ordered(^number)) }
+func keyOf(r *repo.Repo, number int64) []byte {
+	return r.Key(keyspace.Pulls, keyspace.Ordered(^number))
+}
 
 func (p *Pull) texts() []*string {
 	return []*string{&p.Title, &p.Description, &p.Author, &p.Source, &p.Dest, (*string)(&p.Status), &p.Head, &p.Made}

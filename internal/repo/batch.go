@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"varve.example/varve/internal/fault"
+	"varve.example/varve/internal/keyspace"
 	"varve.example/varve/internal/store"
 	"varve.example/varve/internal/tree"
 )
@@ -105,7 +106,7 @@ func (s *stager) mustBeLike(ctx context.Context, seen Tree, within, paths []stri
 	if _, err := s.tx.GetMany(ctx, keys); err != nil {
 		return err
 	}
-	_, err = s.r.count(ctx, s.tx, "", func(n int64) int64 { return n + 1 })
+	_, err = CountIn(ctx, s.tx, s.r.key(keyspace.Counters, nil), func(n int64) int64 { return n + 1 })
 	return err
 }
 

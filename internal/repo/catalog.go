@@ -10,10 +10,8 @@ package repo
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
-	"math"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -176,57 +174,42 @@ func (c *Catalog) List(ctx context.Context, p Page, keep func(name string) bool)
 	})
 }
 
-// Delete removes a repository with its refs, commits and uncommitted changes.
-// The data in its store is left for collection.
-func (r *Repo) Delete(ctx context.Context) error {
-	return r.update(ctx, func(tx *kv.Txn) error {
-		r.remove(tx)
-		return nil
-	})
+// All returns every repository, by name.
+func (c *Catalog) All(ctx context.Context) (all []*Repo, err error) {
+	err = eachInfo(ctx, c.db, func(info Info) { all = append(all, c.repo(info)) })
+	return all, err
 }
 
-// DeleteIfEmpty is Delete for a repository that holds nothing beyond what Create
-// gave it, and returns ErrNotEmpty for any other.
-func (r *Repo) DeleteIfEmpty(ctx context.Context) error {
-	return r.update(ctx, func(tx *kv.Txn) error {
-		for table, most := range map[keyspace.Table]int{keyspace.Commits: 1, keyspace.Branches: 1, keyspace.Tags: 0, keyspace.Uploads: 0, keyspace.Staged: math.MaxInt} {
-			rows := kv.Count{Range: table.Prefix(r.id[:])}
-			for row, err := range tx.Scan(ctx, rows.Range) {
-				if err != nil {
-					return err
-				}
-				if rows.N++; rows.N > most || table == keyspace.Staged && len(row.Value) > 0 {
-					return fmt.Errorf("%w: %s has objects, unfinished uploads, history, tags or further branches", ErrNotEmpty, r.Name)
-				}
-				tx.Batch.Check(row.Key, row.Value)
-			}
-			tx.Batch.Counts = append(tx.Batch.Counts, rows)
+// Using returns the repositories that use a store.
+func (c *Catalog) Using(ctx context.Context, store digest.Token) ([]*Repo, error) {
+	return c.using(ctx, c.db, store)
+}
+
+func (c *Catalog) using(ctx context.Context, from kv.Reader, store digest.Token) (repos []*Repo, err error) {
+	err = eachInfo(ctx, from, func(info Info) {
+		if info.store == store {
+			repos = append(repos, c.repo(info))
 		}
-		s, err := r.readState(ctx, tx, r.DefaultBranch)
-		if err != nil && !errors.Is(err, ErrBranchNotFound) {
+	})
+	return repos, err
+}
+
+// Stores returns those that some repository uses.
+func (c *Catalog) Stores(ctx context.Context) (map[digest.Token]bool, error) {
+	stores := map[digest.Token]bool{}
+	return stores, eachInfo(ctx, c.db, func(info Info) { stores[info.store] = true })
+}
+
+func eachInfo(ctx context.Context, from kv.Reader, visit func(Info)) error {
+	for row, err := range from.Scan(ctx, keyspace.Repos.Prefix()) {
+		var info Info
+		if err == nil {
+			info, err = decodeInfo(string(row.Key[1:]), row.Value)
+		}
+		if err != nil {
 			return err
 		}
-		if folded, err := first(r.viewOf(tx.Unchecked(), r.DefaultBranch, s).scan(ctx, tree.Range{})); err != nil {
-			return err
-		} else if folded != nil {
-			return fmt.Errorf("%w: %s has uncommitted objects", ErrNotEmpty, r.Name)
-		}
-		r.remove(tx)
-		return nil
-	})
-}
-
-func (r *Repo) remove(tx *kv.Txn) {
-	tx.Delete(keyspace.Repos.Key([]byte(r.Name)))
-	r.clearRows(tx)
-}
-
-func (r *Repo) clearRows(tx *kv.Txn) {
-	for _, table := range []keyspace.Table{
-		keyspace.Branches, keyspace.Tags, keyspace.Commits, keyspace.Reflog,
-		keyspace.Stages, keyspace.Staged, keyspace.Uploads, keyspace.Parts, keyspace.Retention, keyspace.Idle, keyspace.Counters,
-		keyspace.Pulls, keyspace.Comments, keyspace.Locks, keyspace.Runs, keyspace.Outputs, keyspace.Due, keyspace.Uses, keyspace.Sources,
-	} {
-		tx.Batch.Clears = append(tx.Batch.Clears, table.Prefix(r.id[:]))
+		visit(info)
 	}
+	return nil
 }

@@ -111,7 +111,7 @@ func (s *ChangeSet) land(ctx context.Context, l *landing, paths []string, how Re
 	for i, path := range paths {
 		staged[i] = s.r.stagedKey(l.state.open, path)
 	}
-	if _, err := l.tx.GetMany(ctx, staged); err != nil { // for mergePath, in few requests
+	if err := l.tx.Prefetch(ctx, staged...); err != nil { // for mergePath
 		return nil, err
 	}
 	var merged []tree.Entry

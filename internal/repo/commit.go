@@ -196,3 +196,15 @@ func (n Note) with(message string, metadata map[string]string) Note {
 	n.Metadata = all
 	return n
 }
+
+// CommitRow returns the key of a commit's row, for a collection to remove.
+func (r *Repo) CommitRow(id digest.ID) []byte { return r.key(keyspace.Commits, id[:]) }
+
+// LookUp returns a commit, or nil if the repository does not have it.
+func (r *Repo) LookUp(ctx context.Context, id digest.ID) (*Commit, error) {
+	row, err := r.c.db.Get(ctx, r.CommitRow(id))
+	if row == nil {
+		return nil, err
+	}
+	return decodeCommit(id, row)
+}

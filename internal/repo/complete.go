@@ -117,7 +117,7 @@ func (r *Repo) CompleteUpload(ctx context.Context, ref UploadRef, c Completion) 
 // complete stages the entry that end makes of an upload. If the upload has been
 // completed, repeats says whether this is the request that did it.
 func (r *Repo) complete(ctx context.Context, d *store.Draft, ref UploadRef, c Condition, repeats func(*Entry) bool, end func(*kv.Txn, *Upload) (*Entry, error)) (e *Entry, err error) {
-	err = r.update(ctx, func(tx *kv.Txn) error {
+	err = r.Update(ctx, func(tx *kv.Txn) error {
 		u, err := r.readUpload(ctx, tx, ref)
 		if errors.Is(err, ErrUploadNotFound) {
 			var lookErr error

@@ -35,11 +35,11 @@ func (r *Repo) putLoose(ctx context.Context, parent *Commit, root digest.ID, not
 		Tree: root, Parents: []digest.ID{parent.ID}, Generation: parent.Generation + 1,
 		Time: cmp.Or(note.Time, r.c.now()), Committer: note.Committer, Message: note.Message,
 	})
-	return c, r.update(ctx, func(tx *kv.Txn) error {
+	return c, r.Update(ctx, func(tx *kv.Txn) error {
 		r.putCommit(tx, c)
-		err := cmp.Or(r.keep(ctx, tx, parent), r.data.Keep(ctx, tx, c.root()))
+		err := cmp.Or(r.Keep(ctx, tx, parent), r.data.Keep(ctx, tx, c.root()))
 		for i := 0; i < len(others) && err == nil; i++ {
-			err = r.keep(ctx, tx, others[i])
+			err = r.Keep(ctx, tx, others[i])
 		}
 		for i := 0; i < len(drafts) && err == nil; i++ {
 			err = drafts[i].Publish(ctx, tx)

@@ -14,6 +14,7 @@ import (
 	"varve.example/varve/internal/digest"
 	"varve.example/varve/internal/fault"
 	"varve.example/varve/internal/store"
+	"varve.example/varve/internal/tree"
 )
 
 // DefaultContentType is the type of an object that was given none.
@@ -307,3 +308,6 @@ func (e *Entry) SetChecksum(c Checksum) { e.Checksum, e.partSums = c, store.Cont
 
 // touch sets the time of modification to now.
 func (e *Entry) touch() { e.Modified = time.Now().UTC().Truncate(time.Millisecond) }
+
+// DecodeEntry decodes the value of a tree's entry.
+func DecodeEntry(e tree.Entry) (*Entry, error) { return decodeEntry(e.Key, e.Value) }

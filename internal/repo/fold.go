@@ -105,7 +105,7 @@ func (r *Repo) closeStage(ctx context.Context, branch string) error {
 // generation that the next settle folds first.
 func (r *Repo) settle(ctx context.Context, branch string) error {
 	for sealed := false; !sealed; {
-		err := r.update(ctx, func(tx *kv.Txn) error {
+		err := r.Update(ctx, func(tx *kv.Txn) error {
 			tx.Batch.Lazy = true
 			s, err := r.readState(ctx, tx, branch)
 			if sealed = s.sealed.IsZero(); sealed && !s.open.IsZero() {
@@ -127,7 +127,7 @@ func (r *Repo) settle(ctx context.Context, branch string) error {
 func (r *Repo) foldSealed(ctx context.Context, branch string) error {
 	d, trees := r.draft()
 	defer d.Close(ctx)
-	return r.update(ctx, func(tx *kv.Txn) error {
+	return r.Update(ctx, func(tx *kv.Txn) error {
 		tx.Batch.Lazy = true
 		s, err := r.readState(ctx, tx, branch)
 		if err != nil || s.sealed.IsZero() {

@@ -6,7 +6,6 @@ import (
 	"strings"
 	"time"
 
-	"varve.example/varve/internal/kv"
 	"varve.example/varve/internal/tree"
 )
 
@@ -31,6 +30,3 @@ const draftMessage, frozenMessage = "Draft", "Uncommitted changes of "
 func (c *Commit) IsDraft() bool {
 	return len(c.Parents) == 1 && (c.Message == draftMessage || strings.HasPrefix(c.Message, frozenMessage))
 }
-
-// Keep declares that a transaction of Update makes a new reference to a commit, which a collection under way must heed.
-func (r *Repo) Keep(ctx context.Context, tx *kv.Txn, c *Commit) error { return r.keep(ctx, tx, c) }

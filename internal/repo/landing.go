@@ -172,7 +172,7 @@ func (l *landing) nextTime() time.Time {
 // store adds to the transaction the commit that a move leads to, and all that it needs but nodes.
 func (l *landing) store(ctx context.Context, m *move, now time.Time) error {
 	for _, c := range m.uses {
-		if err := l.r.keep(ctx, l.tx, c); err != nil {
+		if err := l.r.Keep(ctx, l.tx, c); err != nil {
 			return err
 		}
 	}

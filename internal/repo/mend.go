@@ -41,7 +41,7 @@ func (r *Repo) mendStage(ctx context.Context, name string, base digest.ID) error
 		if fault.KindOf(err) == fault.Damaged {
 			r.c.log.Warn("some uncommitted changes of the backup have been collected since, and are left out", "repository", r.Name, "branch", name)
 			s.folded, s.work = false, digest.ID{}
-			return r.update(ctx, func(tx *kv.Txn) error { r.putStage(tx, name, s); return nil })
+			return r.Update(ctx, func(tx *kv.Txn) error { r.putStage(tx, name, s); return nil })
 		}
 		if err == nil {
 			err = r.mend(ctx, c.Key, c.New)
@@ -99,7 +99,7 @@ func (r *Repo) mendUploads(ctx context.Context) error {
 			lost, err = r.isLost(ctx, &Entry{Content: p.Content, Plain: p.plain})
 		}
 		if lost {
-			err = r.update(ctx, func(tx *kv.Txn) error { tx.Delete(row.Key); return nil })
+			err = r.Update(ctx, func(tx *kv.Txn) error { tx.Delete(row.Key); return nil })
 		}
 		if err != nil {
 			return err

@@ -77,10 +77,10 @@ func (r *Repo) Adopt(ctx context.Context, rec Record) error {
 	switch {
 	case err != nil:
 	case rec.Branch == "":
-		err = r.update(ctx, func(tx *kv.Txn) error {
+		err = r.Update(ctx, func(tx *kv.Txn) error {
 			err := r.mustBeNew(ctx, tx, c)
 			for _, p := range parents {
-				err = cmp.Or(err, r.keep(ctx, tx, p))
+				err = cmp.Or(err, r.Keep(ctx, tx, p))
 			}
 			r.putCommit(tx, c)
 			return cmp.Or(err, r.data.Keep(ctx, tx, c.root()))

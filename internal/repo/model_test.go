@@ -204,7 +204,7 @@ func (m *machine) write() {
 	case "fold":
 		check.OK(m, m.settle(ctx, name))
 	case "seal": // as a crash between the two steps of settle leaves it
-		check.OK(m, m.update(ctx, func(tx *kv.Txn) error {
+		check.OK(m, m.Update(ctx, func(tx *kv.Txn) error {
 			s, err := m.readStage(ctx, tx, name)
 			if s.sealed.IsZero() {
 				m.putStage(tx, name, stage{digest.NewToken(), s.open, s.folded, s.work, s.resets})

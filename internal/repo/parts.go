@@ -116,7 +116,7 @@ func (r *Repo) PutPart(ctx context.Context, u *Upload, number int, body Body, li
 		return nil, err
 	}
 	p := &Part{Number: number, Written: w.Written, Modified: time.Now().UTC(), Algorithm: w.checksum.Algorithm, Sum: w.checksum.Sum, plain: w.plain}
-	return p, r.update(ctx, func(tx *kv.Txn) error {
+	return p, r.Update(ctx, func(tx *kv.Txn) error {
 		if u.unstored {
 			tx.Put(r.uploadKey(u.UploadRef), u.encode())
 		}
@@ -219,7 +219,7 @@ func (r *Repo) LinkPart(ctx context.Context, u *Upload, number int, from Source,
 		p.Algorithm, p.Sum = u.Algorithm, pieces[0].Sum
 	}
 	var linked bool
-	err = r.update(ctx, func(tx *kv.Txn) error {
+	err = r.Update(ctx, func(tx *kv.Txn) error {
 		now, err := r.stat(ctx, tx.Unchecked(), from)
 		if linked = err == nil && now.Content == e.Content; !linked {
 			return err

@@ -123,7 +123,7 @@ func (rule Rule) check() error {
 
 // EditProtection changes the rules as one step, and returns the new ones.
 func (r *Repo) EditProtection(ctx context.Context, edit func(*Protection) error) (p Protection, err error) {
-	err = r.update(ctx, func(tx *kv.Txn) error {
+	err = r.Update(ctx, func(tx *kv.Txn) error {
 		info, err := r.current(ctx, tx)
 		if err != nil {
 			return err

@@ -71,7 +71,7 @@ func (r *Repo) rejoin(ctx context.Context, name string, row []byte) (aside strin
 	if err != nil {
 		return "", err
 	}
-	err = r.update(ctx, func(tx *kv.Txn) error {
+	err = r.Update(ctx, func(tx *kv.Txn) error {
 		now, err := r.readBranch(ctx, tx, name)
 		if err != nil && !errors.Is(err, ErrBranchNotFound) || now.id == old.id && now.head == old.head {
 			return err
@@ -100,7 +100,7 @@ func (r *Repo) rejoin(ctx context.Context, name string, row []byte) (aside strin
 		tx.Delete(r.key(keyspace.Stages, []byte(name)))
 		r.putNewBranch(tx, aside, head, false)
 		r.putStage(tx, aside, s)
-		return r.keep(ctx, tx, head)
+		return r.Keep(ctx, tx, head)
 	})
 	return aside, err
 }

@@ -162,19 +162,16 @@ func (r *Repo) Key(table keyspace.Table, rest ...[]byte) []byte {
 	return table.Key(append([][]byte{r.id[:]}, rest...)...)
 }
 
-// Update runs a transaction on such rows, as the write that ctx's audit event is about.
-func (r *Repo) Update(ctx context.Context, fn func(*kv.Txn) error) error { return r.update(ctx, fn) }
-
 // Rows returns the database, to read such rows.
 func (r *Repo) Rows() kv.Reader { return r.c.db }
 
-// update runs a transaction on the repository until it commits. Unless it is
+// Update runs a transaction on the repository until it commits. Unless it is
 // lazy, and so only tidies up, it is the write that ctx's audit event is about.
-func (r *Repo) update(ctx context.Context, fn func(*kv.Txn) error) error {
+func (r *Repo) Update(ctx context.Context, fn func(*kv.Txn) error) error {
 	return kv.Update(ctx, r.c.db, func(tx *kv.Txn) error { return r.within(ctx, tx, fn) })
 }
 
-// within is one attempt of update.
+// within is one attempt of Update.
 func (r *Repo) within(ctx context.Context, tx *kv.Txn, fn func(*kv.Txn) error) error {
 	if err := r.exists(ctx, tx); err != nil {
 		return err
@@ -191,7 +188,7 @@ const maxRepoMetadata = 64 << 10
 
 // EditMetadata sets some keys of the repository's metadata, and removes others.
 func (r *Repo) EditMetadata(ctx context.Context, set map[string]string, remove []string) error {
-	return r.update(ctx, func(tx *kv.Txn) error {
+	return r.Update(ctx, func(tx *kv.Txn) error {
 		info, err := readInfo(ctx, tx, r.Name)
 		if err != nil {
 			return err
@@ -216,3 +213,6 @@ func (r *Repo) draft() (*store.Draft, *tree.Forest) {
 	d := r.data.NewDraft()
 	return d, r.c.nodes.Forest(r.store, d)
 }
+
+// Store returns the repository's.
+func (r *Repo) Store() store.Store { return r.data }

@@ -7,6 +7,7 @@ import (
 
 	"varve.example/varve/internal/digest"
 	"varve.example/varve/internal/fault"
+	"varve.example/varve/internal/keyspace"
 	"varve.example/varve/internal/kv"
 	"varve.example/varve/internal/store"
 	"varve.example/varve/internal/tree"
@@ -15,8 +16,8 @@ import (
 // A write that refers to old data races with collection. It either finds the data
 // there and has it kept, or is refused: it never puts on a branch what has expired.
 
-// keep declares that tx makes a new reference to a commit.
-func (r *Repo) keep(ctx context.Context, tx *kv.Txn, c *Commit) error {
+// Keep declares that tx makes a new reference to a commit, which a collection under way must heed.
+func (r *Repo) Keep(ctx context.Context, tx *kv.Txn, c *Commit) error {
 	if err := r.holds(ctx, tx, c.ID); err != nil {
 		return err
 	}
@@ -138,4 +139,9 @@ func (r *Repo) mustHaveParts(ctx context.Context, tx *kv.Txn, parts []Part) erro
 		return fmt.Errorf("%w: part %d: %s", ErrBadPart, parts[i].Number, found[i].Error())
 	}
 	return err
+}
+
+// LastErasure returns bytes that change whenever a content is removed from the repository's store.
+func (r *Repo) LastErasure(ctx context.Context) ([]byte, error) {
+	return r.c.db.Get(ctx, keyspace.Erasures.Key(r.store[:]))
 }

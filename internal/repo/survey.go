@@ -3,8 +3,6 @@ package repo
 import (
 	"cmp"
 	"context"
-	"encoding/binary"
-	"math"
 	"time"
 
 	"varve.example/varve/internal/codec"
@@ -13,7 +11,6 @@ import (
 	"varve.example/varve/internal/keyspace"
 	"varve.example/varve/internal/kv"
 	"varve.example/varve/internal/retention"
-	"varve.example/varve/internal/store"
 	"varve.example/varve/internal/tree"
 )
 
@@ -36,58 +33,6 @@ type Surveyor interface {
 	Part(u UploadRef, part tree.Entry)
 	// Flaw is a row that is damaged. The survey goes on if it returns nil.
 	Flaw(err error) error
-}
-
-// Store returns the repository's.
-func (r *Repo) Store() store.Store { return r.data }
-
-// CommitRow returns the key of a commit's row, for a collection to remove.
-func (r *Repo) CommitRow(id digest.ID) []byte { return r.key(keyspace.Commits, id[:]) }
-
-// LookUp returns a commit, or nil if the repository does not have it.
-func (r *Repo) LookUp(ctx context.Context, id digest.ID) (*Commit, error) {
-	row, err := r.c.db.Get(ctx, r.CommitRow(id))
-	if row == nil {
-		return nil, err
-	}
-	return decodeCommit(id, row)
-}
-
-// DecodeEntry decodes the value of a tree's entry.
-func DecodeEntry(e tree.Entry) (*Entry, error) { return decodeEntry(e.Key, e.Value) }
-
-// Using returns the repositories that use a store.
-func (c *Catalog) Using(ctx context.Context, store digest.Token) ([]*Repo, error) {
-	return c.using(ctx, c.db, store)
-}
-
-func (c *Catalog) using(ctx context.Context, from kv.Reader, store digest.Token) (repos []*Repo, err error) {
-	err = eachInfo(ctx, from, func(info Info) {
-		if info.store == store {
-			repos = append(repos, c.repo(info))
-		}
-	})
-	return repos, err
-}
-
-// Stores returns those that some repository uses.
-func (c *Catalog) Stores(ctx context.Context) (map[digest.Token]bool, error) {
-	stores := map[digest.Token]bool{}
-	return stores, eachInfo(ctx, c.db, func(info Info) { stores[info.store] = true })
-}
-
-func eachInfo(ctx context.Context, from kv.Reader, visit func(Info)) error {
-	for row, err := range from.Scan(ctx, keyspace.Repos.Prefix()) {
-		var info Info
-		if err == nil {
-			info, err = decodeInfo(string(row.Key[1:]), row.Value)
-		}
-		if err != nil {
-			return err
-		}
-		visit(info)
-	}
-	return nil
 }
 
 // Survey shows s those of a store's repositories that it wants, as they are at one moment.
@@ -184,7 +129,7 @@ func (s survey) branch(ctx context.Context, name string, row []byte) (err error)
 		if err := r.Done("a move of branch " + name); err != nil {
 			return err
 		}
-		if until = time.UnixMicro(math.MaxInt64 - int64(binary.BigEndian.Uint64(at))); replaced.IsZero() {
+		if until = keyspace.TimeOf(at); replaced.IsZero() {
 			return nil
 		}
 		return s.to.Former(Ref{name, head}, replaced)
@@ -202,16 +147,4 @@ func (s survey) upload(ctx context.Context, u UploadRef) error {
 		}
 		return err
 	})
-}
-
-// EraseOutputs removes what the hooks of a store's repositories have logged, as that may quote any file.
-func (c *Catalog) EraseOutputs(ctx context.Context, store digest.Token) error {
-	repos, err := c.using(ctx, c.db, store)
-	for i := 0; i < len(repos) && err == nil; i++ {
-		rows := keyspace.Outputs.Prefix(repos[i].id[:])
-		if err = c.db.Apply(ctx, &kv.Batch{Clears: []kv.Range{rows}}); err == nil {
-			_, err = c.db.Scrub(ctx, rows) // its caveat is that of every purge
-		}
-	}
-	return err
 }

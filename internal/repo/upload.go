@@ -3,7 +3,6 @@ package repo
 import (
 	"cmp"
 	"context"
-	"encoding/binary"
 	"fmt"
 	"iter"
 	"strings"
@@ -99,20 +98,6 @@ func (r *Repo) Upload(ctx context.Context, ref UploadRef) (*Upload, error) {
 	return r.readUpload(ctx, r.c.db, ref)
 }
 
-// slotMark is the byte of a dated token that is zero only in the name of a plain object
-// that the server writes, and which no client can therefore be about to link.
-const slotMark = 8
-
-// datedToken returns a token that starts with a time.
-func datedToken(at time.Time) digest.Token {
-	t := digest.NewToken()
-	binary.BigEndian.PutUint64(t[:], uint64(at.UnixMicro()))
-	t[slotMark] |= 1
-	return t
-}
-
-func tokenTime(token []byte) time.Time { return time.UnixMicro(int64(binary.BigEndian.Uint64(token))) }
-
 // StartUpload begins a multipart upload, and sets u's ID and Started.
 func (r *Repo) StartUpload(ctx context.Context, u *Upload) error {
 	if err := cmp.Or(checkPath(u.Path), u.check()); err != nil {
@@ -120,7 +105,7 @@ func (r *Repo) StartUpload(ctx context.Context, u *Upload) error {
 	}
 	u.Started = r.c.now()
 	u.ID = datedToken(u.Started).String() // so that the uploads of one key are listed oldest first
-	return r.update(ctx, func(tx *kv.Txn) error {
+	return r.Update(ctx, func(tx *kv.Txn) error {
 		_, err := r.readBranch(ctx, tx.Unchecked(), u.Branch)
 		tx.Put(r.uploadKey(u.UploadRef), u.encode())
 		return err
@@ -129,7 +114,7 @@ func (r *Repo) StartUpload(ctx context.Context, u *Upload) error {
 
 // AbortUpload ends an upload. The data of packed parts is left for collection.
 func (r *Repo) AbortUpload(ctx context.Context, ref UploadRef) error {
-	err := r.update(ctx, func(tx *kv.Txn) error {
+	err := r.Update(ctx, func(tx *kv.Txn) error {
 		if _, err := r.readUpload(ctx, tx, ref); err != nil {
 			return err
 		}

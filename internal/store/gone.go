@@ -114,3 +114,9 @@ func (s *Stores) HeedPurges(ctx context.Context) error {
 	}
 	return err
 }
+
+// noteErasure changes the row that Watch reads. It holds a token.
+func (s Store) noteErasure(tx *kv.Txn) {
+	token := digest.NewToken()
+	tx.Put(s.key(keyspace.Erasures, nil), token[:])
+}

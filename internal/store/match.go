@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"varve.example/varve/internal/chunker"
+	"varve.example/varve/internal/codec"
 	"varve.example/varve/internal/digest"
 	"varve.example/varve/internal/fault"
 	"varve.example/varve/internal/keyspace"
@@ -229,4 +230,28 @@ func (m *matcher) leaseMatches(ctx context.Context, chunks []chunk) error {
 		}
 	}
 	return err
+}
+
+// DropHints removes the rows of the sampled index that point at no pack. known says
+// of a pack that it is there, and spares a look at the database.
+func (s Store) DropHints(ctx context.Context, known func(digest.Token) (bool, error)) error {
+	stale := kv.Batch{Lazy: true}
+	for row, err := range kv.Paged(ctx, s.db, keyspace.Samples.Prefix(s.id[:])) {
+		id, there := codec.NewReader(row.Value).Token(), false
+		if err == nil {
+			there, err = known(id)
+		}
+		if err == nil && !there {
+			if there, err = s.HasPack(ctx, id); !there {
+				stale.Delete(row.Key)
+			}
+		}
+		if err == nil && len(stale.Writes) == kv.ManyKeys {
+			err, stale = s.db.Apply(ctx, &stale), kv.Batch{Lazy: true}
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return s.db.Apply(ctx, &stale)
 }

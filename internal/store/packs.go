@@ -227,3 +227,8 @@ func (s Store) damaged(ctx context.Context, p *openPack, cause error) error {
 	}
 	return damage
 }
+
+// MissingPack is the damage of a pack that a row refers to and that has no row itself.
+func MissingPack(id digest.Token) error {
+	return fault.New(fault.Damaged, "pack %s is missing from the database", id)
+}

@@ -3,99 +3,14 @@ package store
 import (
 	"context"
 	"errors"
-	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"varve.example/varve/internal/bucket"
-	"varve.example/varve/internal/codec"
 	"varve.example/varve/internal/digest"
 	"varve.example/varve/internal/fault"
-	"varve.example/varve/internal/keyspace"
-	"varve.example/varve/internal/kv"
 	"varve.example/varve/internal/pack"
 )
-
-// A collection changes a pack by compare-and-set. It must have read the pack's row, and
-// then all rows of nodes and contents, since it began: a writer who has come to rely on
-// other chunks than those has stamped or leased the pack.
-
-// Fate is what is to become of a pack.
-type Fate byte
-
-// The fates.
-const (
-	Revive  Fate = iota + 1 // writers may match it again
-	Condemn                 // they may not
-	// Close is Condemn whoever relies on it. Writers who have matched it and not
-	// published yet will fail.
-	Close
-	Drop // its row goes, which leaves its object to nobody
-)
-
-// Verdict is a pack and its fate.
-type Verdict struct {
-	Pack
-	Fate Fate
-}
-
-// Undisturbed reports whether no writer had stamped a pack since the collection began.
-func (c Collection) Undisturbed(p Pack) bool { return p.row.stamp < c.epoch }
-
-// change runs edit on the present row of each pack, and reports which ones it changed.
-// free says that no writer can have come to rely on the pack since it was listed.
-func (c Collection) change(ctx context.Context, packs []Pack, edit func(i int, row *packRow, free bool) bool) (changed []bool, _ error) {
-	keys := make([][]byte, len(packs))
-	for i, p := range packs {
-		keys[i] = c.s.key(keyspace.Packs, p.ID[:])
-	}
-	err := c.update(ctx, func(tx *kv.Txn, _ storeRow) error {
-		changed = make([]bool, len(packs))
-		rows, err := tx.GetMany(ctx, keys)
-		if err != nil {
-			return err
-		}
-		// A lease that is taken after this snapshot stamps its pack, and so fails the batch.
-		leased, _, err := c.s.leases(ctx, tx)
-		for i := 0; i < len(packs) && err == nil; i++ {
-			if rows[i] == nil {
-				continue
-			}
-			var row packRow
-			was := packs[i]
-			if row, err = decodePackRow(was.ID, rows[i]); err != nil || row.version != was.row.version || was.Written() != (row.state != packWriting) {
-				continue
-			}
-			// The holder of a lease on a condemned pack cannot publish.
-			free := row.stamp < c.epoch && (!leased[was.ID] || row.state == packCondemned)
-			switch changed[i] = edit(i, &row, free); {
-			case changed[i] && row.state == packDeleted:
-				tx.Delete(keys[i])
-			case changed[i]:
-				tx.Put(keys[i], row.encode())
-			}
-		}
-		return err
-	})
-	return changed, err
-}
-
-// Decide gives packs their fates, and reports which ones it did.
-func (c Collection) Decide(ctx context.Context, verdicts []Verdict) ([]bool, error) {
-	packs := make([]Pack, len(verdicts))
-	for i, v := range verdicts {
-		packs[i] = v.Pack
-	}
-	states := map[Fate]packState{Revive: packLive, Condemn: packCondemned, Close: packCondemned, Drop: packDeleted}
-	return c.change(ctx, packs, func(i int, row *packRow, free bool) bool {
-		fate := verdicts[i].Fate
-		if row.state == packWriting && fate != Drop {
-			return false
-		}
-		row.state, row.since = states[fate], time.Now()
-		return free || fate == Revive || fate == Close
-	})
-}
 
 // Survivor is a pack that is to be written anew, with the chunks that Keep has.
 type Survivor struct {
@@ -198,28 +113,4 @@ func (v *Survivor) write(w *pack.Writer, row *packRow) (err error) {
 	row.chunks, row.size = w.Index().Present()
 	row.footerOffset, row.footerLength, err = w.Finish()
 	return err
-}
-
-// DropHints removes the rows of the sampled index that point at no pack. known says
-// of a pack that it is there, and spares a look at the database.
-func (s Store) DropHints(ctx context.Context, known func(digest.Token) (bool, error)) error {
-	stale := kv.Batch{Lazy: true}
-	for row, err := range kv.Paged(ctx, s.db, keyspace.Samples.Prefix(s.id[:])) {
-		id, there := codec.NewReader(row.Value).Token(), false
-		if err == nil {
-			there, err = known(id)
-		}
-		if err == nil && !there {
-			if there, err = s.HasPack(ctx, id); !there {
-				stale.Delete(row.Key)
-			}
-		}
-		if err == nil && len(stale.Writes) == kv.ManyKeys {
-			err, stale = s.db.Apply(ctx, &stale), kv.Batch{Lazy: true}
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return s.db.Apply(ctx, &stale)
 }

@@ -9,7 +9,6 @@ import (
 
 	"varve.example/varve/internal/bucket"
 	"varve.example/varve/internal/digest"
-	"varve.example/varve/internal/fault"
 	"varve.example/varve/internal/keyspace"
 	"varve.example/varve/internal/pack"
 )
@@ -55,24 +54,10 @@ func (o Opened) CheckExtent(e Extent, whole *Item) error {
 // CheckManifest checks a content of several extents against its id, by their footers.
 func (s Store) CheckManifest(ctx context.Context, id digest.ID) error {
 	loc, err := s.location(ctx, keyspace.Manifests, "content", id)
-	var hashes chunkList
-	for _, e := range loc.extents {
-		p, err := s.openPack(ctx, e.pack)
-		if err != nil {
-			return err
-		}
-		chunks, err := p.chunks(e)
-		if err != nil {
-			return err
-		}
-		for i := range chunks {
-			hashes.add(chunks[i].ID)
-		}
+	if loc.extents == nil {
+		return err
 	}
-	if loc.extents != nil && hashes.id() != id {
-		return errMismatch(Content{ID: id})
-	}
-	return err
+	return s.packedChunks(ctx, id, loc, func(digest.ID, int) error { return nil })
 }
 
 // Scan reads the chunks that wanted has, by ordinal, in one request. visit is given each
@@ -120,9 +105,4 @@ func (o Opened) broken(ctx context.Context, err error) error {
 		return o.s.damaged(ctx, o.open(), fmt.Errorf("it is missing or cut short: %w", err))
 	}
 	return err
-}
-
-// MissingPack is the damage of a pack that a row refers to and that has no row itself.
-func MissingPack(id digest.Token) error {
-	return fault.New(fault.Damaged, "pack %s is missing from the database", id)
 }

@@ -47,6 +47,7 @@ func (g *group) join(b *kv.Batch) bool {
 		}
 	}
 	for _, c := range b.Checks {
+		// A batch that expects two values of one row keeps both checks, and so fails.
 		if value, found := g.checked[string(c.Key)]; !found || !kv.Same(value, c.Value) {
 			g.checked[string(c.Key)] = c.Value
 			g.Checks = append(g.Checks, c)
