@@ -77,4 +77,6 @@ func (c collected) CheckJournal(ctx context.Context, data bool) error {
 	return c.journal.Check(ctx, data)
 }
 
-func (collected) Owns(key string) bool { return key == markerKey || journal.Owns(key) }
+func (collected) Owns(key string) bool {
+	return key == markerKey || key == addressKey || journal.Owns(key)
+}

@@ -18,6 +18,7 @@ import (
 	"varve.example/varve/internal/bucket/cache"
 	"varve.example/varve/internal/check"
 	"varve.example/varve/internal/fault"
+	"varve.example/varve/internal/gc"
 	"varve.example/varve/internal/repo"
 	"varve.example/varve/internal/store"
 )
@@ -183,4 +184,49 @@ func TestARepositoryKeepsItsDataInItsNamespace(t *testing.T) {
 	l, _ = open(t, c)
 	_, err = files(check.Value(l.Catalog.Open(ctx, "theirs"))(t), "main")
 	check.Kind(t, err, fault.Misconfigured, "--namespace-allow")
+}
+
+func TestACopyOfALakeIsKeptOutOfTheOriginalsNamespaces(t *testing.T) {
+	team := bucket.Sites{{Place: place(t, "gs://team/data"), Whole: bucketOf(t, vfs.NewMem())}}
+	for name, elsewhere := range map[string]func(fs vfs.FS) (original, copied Config){
+		"in a cloud": func(fs vfs.FS) (Config, Config) {
+			c, _ := far(t, fs)
+			copied := c
+			copied.Homes.Place = new(place(t, "s3://own/rehearsal"))
+			return c, copied
+		},
+		"on a disk": func(fs vfs.FS) (Config, Config) {
+			copied := folder(fs, byHand)
+			copied.Path = "rehearsal"
+			return folder(fs, byHand), copied
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			fs := vfs.NewMem()
+			original, copied := elsewhere(fs)
+			original.Homes.Others, copied.Homes.Others = team, team
+			reopen := func(c Config) {
+				l, _ := open(t, c)
+				report := check.Value(l.Collector.Collect(ctx, gc.Options{Lake: true}))(t)
+				check.Equal(t, report.Strangers.First, nil)
+				check.OK(t, l.Close())
+			}
+			reopen(original)
+			reopen(original)
+			if copied.Path != original.Path {
+				check.Value(vfs.Clone(fs, fs, original.Path, copied.Path))(t)
+			}
+			_, err := copied.Open(ctx)
+			check.Kind(t, err, fault.Misconfigured, "leave out --namespace-allow")
+
+			without := copied
+			without.Homes.Others = nil
+			reopen(without)
+
+			// As after a move.
+			check.OK(t, fs.Remove(fs.PathJoin(copied.Path, "store", addressKey)))
+			reopen(copied)
+			reopen(copied)
+		})
+	}
 }

@@ -164,6 +164,9 @@ func (c Config) check(ctx context.Context, l *Lake, db kv.Store) (err error) {
 	if err == nil {
 		err = l.journal.Verify(ctx)
 	}
+	if err == nil {
+		err = c.mustBeOriginal(ctx)
+	}
 	if errors.Is(err, journal.ErrFenced) {
 		return fmt.Errorf("%w; to go on from the store, run 'varve recover' with an empty database", err)
 	}

@@ -56,6 +56,9 @@ func Open(fsys vfs.FS, root string) (*Bucket, error) {
 	}, nil
 }
 
+// Root returns the folder that Open was given.
+func (b *Bucket) Root() string { return b.root }
+
 // makeDir makes a folder under the root, so that no crash can undo it.
 func (b *Bucket) makeDir(dir string) error {
 	parent := b.fs.PathDir(dir)
