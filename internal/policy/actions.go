@@ -84,6 +84,14 @@ var services = []string{"fs", "auth", "ci", "retention", "branches", "pr", "cata
 // branchWrites are the actions that are checked with a branch.
 var branchWrites = []Action{WriteObject, DeleteObject, CreateCommit, RevertBranch, CreateBranch, DeleteBranch, ImportCancel, ManageChecks, ApprovePull}
 
+// inRepository are the actions that are checked with a repository or something in it.
+var inRepository = []Action{
+	ListRepositories, CreateRepository, ReadRepository, UpdateRepository, DeleteRepository, ImportCancel, ImportHistory,
+	ListObjects, ReadObject, WriteObject, DeleteObject, ListBranches, ReadBranch, CreateBranch, DeleteBranch, RevertBranch,
+	ListTags, ReadTag, CreateTag, DeleteTag, ListCommits, ReadCommit, CreateCommit, GetProtection, SetProtection, ReadRuns, ManageChecks,
+	ListPulls, ReadPull, WritePull, ApprovePull, GetRetention, SetRetention, Collect, Purge, CheckRepository,
+}
+
 // Everything is the resource of actions that are about nothing in particular.
 const Everything = "*"
 

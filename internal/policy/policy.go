@@ -68,6 +68,11 @@ type rule struct {
 	deny               bool
 	actions, resources []string
 	tests              []test
+	inRepository       bool // it names such an action
+}
+
+func (r rule) names(action Action) bool {
+	return slices.ContainsFunc(r.actions, func(pattern string) bool { return match(pattern, string(action)) })
 }
 
 // Compile prepares statements for a user, whose name replaces "${user}" and must
@@ -89,6 +94,7 @@ func compile(user string, s Statement) (r rule, field string, err error) {
 	if err := checkActions(s.Actions); err != nil {
 		return r, "action", err
 	}
+	r.inRepository = slices.ContainsFunc(inRepository, r.names)
 	if r.resources, err = parseResources(s.Resource); err != nil {
 		return r, "resource", err
 	}
@@ -211,12 +217,11 @@ func (s *Set) WhateverTheBranch() *Set {
 }
 
 // Mentions reports whether a statement grants the action, or with "" any action
-// on data, on the ARN or on something beneath it. It looks at neither denials nor
+// in a repository, on the ARN or on something beneath it. It looks at neither denials nor
 // conditions, so it can only tell that every such request would be refused.
 func (s *Set) Mentions(action Action, arn string) bool {
 	covers := func(p string) bool { return match(p, arn) || matchesUnder(p, strings.TrimSuffix(arn, "/")+"/") }
-	grants := func(p string) bool { return match(p, string(action)) || action == "" && !strings.HasPrefix(p, "auth:") }
 	return slices.ContainsFunc(s.rules, func(r rule) bool {
-		return !r.deny && slices.ContainsFunc(r.actions, grants) && slices.ContainsFunc(r.resources, covers)
+		return !r.deny && (action == "" && r.inRepository || action != "" && r.names(action)) && slices.ContainsFunc(r.resources, covers)
 	})
 }

@@ -129,3 +129,20 @@ func TestAllowingAllIsNeverAGuess(t *testing.T) {
 	})
 	check.Equal(t, yes > 100, true)
 }
+
+// Such a grant tells whether a repository and its refs exist.
+func TestOnlyAnActionInARepositoryIsAGrantThere(t *testing.T) {
+	grantsThere := func(pattern string) bool {
+		return check.Value(Compile("ana", []Statement{{Actions: []string{pattern}, Resource: "*"}}))(t).Mentions("", Repository("lake"))
+	}
+	for pattern, want := range map[string]bool{"fs:ReadConfig": false, "catalog:*": false, "auth:*": false, "fs:Read*": true, "pr:*": true} {
+		check.Equal(t, []any{pattern, grantsThere(pattern)}, []any{pattern, want})
+	}
+	all := regexp.MustCompile(`Action = "(.*)"`).FindAllSubmatch(check.Value(os.ReadFile("actions.go"))(t), -1)
+	check.Equal(t, len(all) > len(inRepository), true)
+	for _, declared := range all {
+		action := Action(declared[1])
+		elsewhere := strings.HasPrefix(string(action), "auth:") || action == AttachNamespace || action == ImportFromStorage
+		check.Equal(t, []any{action, grantsThere(string(action))}, []any{action, !elsewhere})
+	}
+}
