@@ -80,7 +80,7 @@ func (r rule) compareSchemas(ctx context.Context, p query.Probe) (finding, error
 	case settled != nil:
 		return *settled, err
 	case now.Empty:
-		return noRows, nil
+		return subject{Shape: now}.noRows(), nil
 	case now.Columns == nil:
 		return finding{reason: "the table is removed"}, nil
 	}

@@ -106,7 +106,13 @@ func (r rule) run(ctx context.Context, p query.Probe) (finding, error) {
 	return found, err
 }
 
-var noRows = finding{note: "the table has no rows"}
+// noRows passes a table without columns. A path without files may be a typing error, so that is told apart.
+func (s subject) noRows() finding {
+	if s.Empty {
+		return finding{note: "the table has no rows"}
+	}
+	return finding{note: "no file is at " + s.path}
+}
 
 func (r rule) runSQL(ctx context.Context, p query.Probe) (finding, error) {
 	const one, many = "row is returned", "rows are returned"
@@ -115,7 +121,7 @@ func (r rule) runSQL(ctx context.Context, p query.Probe) (finding, error) {
 		return found, err
 	}
 	if s, lookErr := look(ctx, p, r.d.Path); lookErr == nil && (s.Empty || s.Columns == nil && errors.Is(err, table.ErrNoTable)) {
-		return noRows, nil
+		return s.noRows(), nil
 	}
 	// A column without values is text, which the query may not expect.
 	if found, again := (subject{Probe: p.Untyped()}).find(ctx, r.SQL, one, many); again == nil {
@@ -136,7 +142,7 @@ func (s *subject) spelled(columns ...*query.Column) {
 func (r rule) runOn(ctx context.Context, p query.Probe) (finding, error) {
 	s, err := look(ctx, p, r.d.Path)
 	if err != nil || s.Columns == nil {
-		return noRows, err
+		return s.noRows(), err
 	}
 	names := slices.Concat(r.NotNull, r.Unique, r.Column)
 	if r.dropped && r.NotNull != nil { // the columns that stay are still held to it
