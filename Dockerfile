@@ -5,6 +5,8 @@ COPY go.mod go.sum ./
 RUN go mod download
 COPY cmd cmd
 COPY internal internal
+COPY Makefile ./
+RUN make --silent licenses > /THIRD-PARTY-LICENSES
 ARG VERSION=devel
 RUN go build -trimpath -ldflags "-s -w -X main.version=$VERSION" -o /varve ./cmd/varve
 
@@ -15,6 +17,7 @@ RUN apt-get update && apt-get install -y --no-install-recommends ca-certificates
     && useradd --system --uid 10001 --create-home --home-dir /var/lib/varve varve
 COPY --from=build /varve /usr/local/bin/varve
 COPY LICENSE NOTICE /usr/share/doc/varve/
+COPY --from=build /THIRD-PARTY-LICENSES /usr/share/doc/varve/
 USER 10001
 ENV HOME=/var/lib/varve VARVE_DATA=/var/lib/varve/data VARVE_LISTEN=:8000
 VOLUME /var/lib/varve

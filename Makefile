@@ -17,12 +17,11 @@ FAKE_GCS := $(TOOLS)/fake-gcs-server-$(FAKE_GCS_VERSION)/fake-gcs-server
 CONCURRENT := $(addprefix ./internal/,api auth bucket/... client dvc export filecache flaky gc hook httpio kv/... lake lfs mount mysql pipeline repo s3 search server sharedcache store transfer workcopy worker)
 WITH_TOOLS := PATH="$(TOOLS)/venv/bin:$(TOOLS)/conda/bin:$$PATH"
 
-.PHONY: build dist docs test race lint test-all emulators postgres chromium fuzz bench bench-growth bench-gc bench-tables bench-sql bench-search bench-copies bench-cloud clean
+.PHONY: build dist licenses docs test race lint test-all emulators postgres chromium fuzz bench bench-growth bench-gc bench-tables bench-sql bench-search bench-copies bench-cloud clean
 
 build:
 	go build -o bin/varve ./cmd/varve
 
-# The archive has the licences of all that is linked.
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
 DISTDIR ?= dist
 DISTFLAGS ?= -trimpath
@@ -32,11 +31,15 @@ dist:
 	go build -ldflags '-s -w -X main.version=$(VERSION)' $(DISTFLAGS) -o $(DISTDIR)/$(DIST)/varve ./cmd/varve
 	cp -R README.md CONTRIBUTING.md LICENSE NOTICE docs $(DISTDIR)/$(DIST)
 	cp deploy/varve.service $(DISTDIR)/$(DIST)/deploy
-	{ echo go $$(go env GOROOT); go list -deps -f '{{with .Module}}{{if not .Main}}{{.Path}} {{.Dir}}{{end}}{{end}}' ./cmd/varve | sort -u; } | while read -r module folder; do \
-		find "$$folder" -maxdepth 1 -type f \( -iname 'licen[cs]e*' -o -iname 'copying*' -o -iname 'notice*' \) -exec sh -c 'printf "\n==== %s\n\n" "$$0"; cat "$$@"' "$$module" {} +; \
-	done > $(DISTDIR)/$(DIST)/THIRD-PARTY-LICENSES
+	$(MAKE) --silent --no-print-directory licenses > $(DISTDIR)/$(DIST)/THIRD-PARTY-LICENSES
 	tar -C $(DISTDIR) -czf $(DISTDIR)/$(DIST).tar.gz $(DIST)
 	rm -r $(DISTDIR)/$(DIST)
+
+# Prints those of all that is linked, for the archive and the image.
+licenses:
+	{ echo go $$(go env GOROOT); go list -deps -f '{{with .Module}}{{if not .Main}}{{.Path}} {{.Dir}}{{end}}{{end}}' ./cmd/varve | sort -u; } | while read -r module folder; do \
+		find "$$folder" -maxdepth 1 -type f \( -iname 'licen[cs]e*' -o -iname 'copying*' -o -iname 'notice*' \) -exec sh -c 'printf "\n==== %s\n\n" "$$0"; cat "$$@"' "$$module" {} +; \
+	done
 
 # The reference of the commands, and the snapshots of the interfaces.
 docs:
