@@ -24,7 +24,7 @@ import (
 const (
 	// DefaultAuditSize is the bound on the audit log, in bytes, if none is given.
 	DefaultAuditSize = 1 << 30
-	// DefaultCacheSize is that for the cache of a cloud's packs, which a Config need not have.
+	// DefaultCacheSize is what 'varve serve' gives the cache of a cloud's packs. A Config without a size has no cache.
 	DefaultCacheSize = 10 << 30
 	minSecret        = 16 // characters
 )

@@ -40,7 +40,12 @@ func newMetrics(l *lake.Lake, version string) *metrics {
 	gauge("varve_build_info", "Always 1.", prometheus.Labels{"version": version}, func() float64 { return 1 })
 	gauge("varve_journal_backlog_bytes", "About how much is in the database and not yet in the bucket.", nil, func() float64 { return float64(l.Shipping().Backlog) })
 	flag := func(name, help string, is func() bool) {
-		gauge(name, help, nil, func() float64 { return map[bool]float64{true: 1}[is()] })
+		gauge(name, help, nil, func() float64 {
+			if is() {
+				return 1
+			}
+			return 0
+		})
 	}
 	flag("varve_journal_failing", "1 if the last shipment to the bucket failed.", func() bool { return l.Shipping().Trouble != nil })
 	flag("varve_leader", "1 on the server that ships to the bucket and does the background work.", l.Leads)

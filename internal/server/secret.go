@@ -33,7 +33,7 @@ func (c *Config) loadSecret() ([]byte, error) {
 		}))
 	}
 	if secret = bytes.TrimSpace(secret); err == nil && len(secret) < minSecret {
-		return nil, fmt.Errorf("%s is damaged: it has only %d characters", secretPath(c.Data), len(secret))
+		return nil, fmt.Errorf("%s is damaged: it has fewer than %d characters", secretPath(c.Data), minSecret)
 	}
 	return secret, err
 }

@@ -10,7 +10,6 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
-	"path/filepath"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -97,17 +96,17 @@ func Start(ctx context.Context, c Config) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	s.tables = table.New(filepath.Join(c.Data, "tables"), c.Tables)
+	s.tables = table.New(c.part(tablesPart), c.Tables)
 	admission := newAdmission(c.MaxRequests)
 	c.Search.IsBusy = admission.isBusy
-	s.search = search.New(filepath.Join(c.Data, "search"), c.Search, s.tables, c.Log)
+	s.search = search.New(c.part(searchPart), c.Search, s.tables, c.Log)
 	data.Homes.TransferMemory = c.TransferMemory
 	data.Homes.Derived = func(stamp []byte) error { return errors.Join(s.search.HeedPurges(stamp), s.tables.HeedPurges(stamp)) }
 	parts.Tables, parts.SQL, parts.Search = s.tables, query.New(s.tables, c.SQL), s.search
 	if s.lake, err = data.Open(ctx); err != nil {
 		return nil, err
 	}
-	s.hooks, err = hook.New(hook.Config{Settings: c.Hooks, Dir: filepath.Join(c.Data, "hooks"), DB: s.lake.DB, Catalog: s.lake.Catalog, API: s.serveScript, Log: c.Log})
+	s.hooks, err = hook.New(hook.Config{Settings: c.Hooks, Dir: c.part(hooksPart), DB: s.lake.DB, Catalog: s.lake.Catalog, API: s.serveScript, Log: c.Log})
 	if err = cmp.Or(err, s.tables.Start()); err != nil {
 		return nil, errors.Join(err, s.lake.Close())
 	}
@@ -138,47 +137,6 @@ func Start(ctx context.Context, c Config) (*Server, error) {
 
 func (s *Server) serveScript(ctx context.Context, caller []byte, repository string, r script.Request) (int, []byte, error) {
 	return s.rest.ServeScript(ctx, caller, repository, r)
-}
-
-func (s *Server) listen(ctx context.Context) (err error) {
-	if s.c.TLSCert != "" {
-		cert, err := tls.LoadX509KeyPair(s.c.TLSCert, s.c.TLSKey)
-		if err != nil {
-			return fmt.Errorf("load the TLS certificate: %w", err)
-		}
-		s.tls = &tls.Config{Certificates: []tls.Certificate{cert}, MinVersion: tls.VersionTLS12}
-	}
-	if s.listener, err = new(net.ListenConfig).Listen(ctx, "tcp", s.c.Listen); err != nil {
-		return fmt.Errorf("%w; choose another address with --listen", err)
-	}
-	if s.URL = "http://" + localAddress(s.listener); s.tls != nil {
-		s.URL, s.listener = "https://"+localAddress(s.listener), tls.NewListener(s.listener, s.tls)
-	}
-	if s.c.MySQLListen != "" {
-		if s.mysqlListener, err = new(net.ListenConfig).Listen(ctx, "tcp", s.c.MySQLListen); err != nil {
-			return fmt.Errorf("%w; choose another address with --mysql-listen", err)
-		}
-		s.MySQL = localAddress(s.mysqlListener)
-	}
-	return s.listenForProfiles(ctx)
-}
-
-// localAddress is where a client on this machine reaches a listener.
-func localAddress(l net.Listener) string {
-	addr := *l.Addr().(*net.TCPAddr)
-	if addr.IP.IsUnspecified() {
-		addr.IP = net.IPv4(127, 0, 0, 1)
-	}
-	return addr.String()
-}
-
-func (s *Server) closePorts() (err error) {
-	for _, l := range []net.Listener{s.listener, s.mysqlListener, s.profiles} {
-		if l != nil {
-			err = errors.Join(err, l.Close())
-		}
-	}
-	return err
 }
 
 // Serve answers requests until ctx ends. It then lets those under way finish,

@@ -192,3 +192,27 @@ func TestProfilesAreServedOnlyOnLoopback(t *testing.T) {
 		check.Equal(t, err != nil && strings.Contains(err.Error(), "--profile-listen"), true)
 	}
 }
+
+func TestNoPartOfTheDataFolderIsImportedWhereverItLies(t *testing.T) {
+	data, place := t.TempDir(), t.TempDir()
+	parts := []string{"kv", "store", "cache", "scratch", "tables", "search", "hooks"}
+	for _, part := range parts {
+		check.OK(t, os.Mkdir(filepath.Join(place, part), 0o700))
+		check.OK(t, os.Symlink(filepath.Join(place, part), filepath.Join(data, part)))
+	}
+	s := servertest.StartWith(t, server.Config{Data: data, ImportFrom: []string{place}})
+	expect(t, 201, "POST", s.URL+"/api/v1/repositories", `{"name": "lake"}`)
+	importing := func(folder string) (int, string) {
+		check.OK(t, os.MkdirAll(filepath.Join(place, folder), 0o700))
+		status, _, reply := send(t, "POST", s.URL+"/api/v1/repositories/lake/branches/main/import", strings.NewReader(
+			`{"paths": [{"type": "common_prefix", "path": "local://`+place+"/"+folder+`/", "destination": ""}], "commit": {"message": "Import"}}`))
+		return status, reply
+	}
+	for _, part := range parts {
+		if status, reply := importing(part); !strings.Contains(reply, "Varve's own data") {
+			t.Errorf("an import of %s gave %d %s", part, status, reply)
+		}
+	}
+	status, _ := importing("other")
+	check.Equal(t, status, http.StatusAccepted)
+}

@@ -2,9 +2,7 @@ package server
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -23,10 +21,29 @@ import (
 	"varve.example/varve/internal/source"
 )
 
+// The folders in the data folder. Package lake makes the first three.
+const (
+	kvPart, storePart, scratchPart = "kv", "store", "scratch"
+	cachePart, tablesPart          = "cache", "tables"
+	searchPart, hooksPart          = "search", "hooks"
+)
+
+// part returns the path of one of those.
+func (c *Config) part(name string) string { return filepath.Join(c.Data, name) }
+
+// private returns what no import may read. It names the data folder's parts too, as each may be a link or a mount from elsewhere.
+func (c *Config) private() []string {
+	all := []string{c.Data, c.storeFolder(), secretPath(c.Data), c.TLSKey}
+	for _, name := range []string{kvPart, storePart, scratchPart, cachePart, tablesPart, searchPart, hooksPart} {
+		all = append(all, c.part(name))
+	}
+	return append(all, c.Private...)
+}
+
 // storeFolder returns the store's folder, or nothing if it is in a cloud.
 func (c *Config) storeFolder() string {
 	if c.Store == "" {
-		return filepath.Join(c.Data, "store")
+		return c.part(storePart)
 	}
 	if dir := strings.TrimPrefix(strings.TrimPrefix(c.Store, "file://"), "local://"); !strings.Contains(dir, "://") {
 		return dir
@@ -53,7 +70,7 @@ func (c *Config) lakeConfig(ctx context.Context) (l lake.Config, err error) {
 		return l, fmt.Errorf("invalid --namespace-allow: %w", err)
 	}
 	if c.CacheSize > 0 && (l.Homes.Place != nil || l.Homes.Others != nil) {
-		if l.Homes.Cache, err = cache.Open(filepath.Join(c.Data, "cache"), c.CacheSize); err != nil {
+		if l.Homes.Cache, err = cache.Open(c.part(cachePart), c.CacheSize); err != nil {
 			return l, fmt.Errorf("open the cache: %w", err)
 		}
 	}
@@ -79,7 +96,7 @@ func (c *Config) openSite(ctx context.Context, text string, store *bucket.Place)
 	if account := os.Getenv("AZURE_STORAGE_ACCOUNT"); site.Scheme == bucket.Azure && account != "" && !site.Settings.Has("account") {
 		site.Settings.Set("account", account) // so that addresses which name it are found to be here
 	}
-	site.Whole, err = cloud.Options{Spool: filepath.Join(c.Data, "scratch")}.Open(ctx, site.Place)
+	site.Whole, err = cloud.Options{Spool: c.part(scratchPart)}.Open(ctx, site.Place)
 	return site, err
 }
 
@@ -102,8 +119,6 @@ func (c *Config) openSites(ctx context.Context, texts []string, store *bucket.Pl
 }
 
 func (c *Config) importPlaces(ctx context.Context, store *bucket.Place) (*source.Places, error) {
-	// The data folder's parts are named too, as each may be a link or a mount from elsewhere.
-	own := []string{c.Data, filepath.Join(c.Data, "kv"), filepath.Join(c.Data, "cache"), filepath.Join(c.Data, "scratch"), filepath.Join(c.Data, "tables"), c.storeFolder(), secretPath(c.Data), c.TLSKey}
 	var folders, prefixes []string
 	for _, text := range c.ImportFrom {
 		if bucket.IsPlace(text) {
@@ -116,41 +131,9 @@ func (c *Config) importPlaces(ctx context.Context, store *bucket.Place) (*source
 	if err != nil {
 		return nil, fmt.Errorf("invalid --import-from: %w", err)
 	}
-	places, err := source.NewPlaces(folders, append(own, c.Private...)...)
+	places, err := source.NewPlaces(folders, c.private()...)
 	if err == nil {
 		places.AllowBuckets(sites, store)
 	}
 	return places, err
-}
-
-// Recover rebuilds a database from its store and, if it is not nil, a backup. It
-// returns the branches that it made for uncommitted changes that no longer fit.
-func Recover(ctx context.Context, c Config, backup io.ReadSeeker) ([]string, error) {
-	if dir := c.storeFolder(); dir != "" && c.Store != "" {
-		if _, err := os.Stat(dir); err != nil { // or a mistyped folder would be set up
-			return nil, fmt.Errorf("invalid --store: %w", err)
-		}
-	}
-	config, err := c.lakeConfig(ctx)
-	if err != nil {
-		return nil, err
-	}
-	return config.Recover(ctx, backup)
-}
-
-// Backup writes a backup of a lake that no server in this process is serving.
-func Backup(ctx context.Context, c Config, w io.Writer) error {
-	if _, err := os.Stat(filepath.Join(c.Data, "kv")); err != nil && c.Database == "" {
-		return fmt.Errorf("%s has no database: %w", c.Data, err)
-	}
-	config, err := c.lakeConfig(ctx)
-	if err != nil {
-		return err
-	}
-	config.MustExist = true
-	l, err := config.Open(ctx)
-	if err != nil {
-		return err
-	}
-	return errors.Join(l.Backup(ctx, w), l.Close())
 }
