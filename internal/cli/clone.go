@@ -140,7 +140,7 @@ func (a *app) bringing(cmd *cobra.Command, dir func(args []string) string, choos
 	return cmd
 }
 
-func namedOrHere(args []string) string { return append(args, ".")[0] }
+func namedOrHere(args []string) string { return append(args, "")[0] }
 
 func (a *app) pullCommand() *cobra.Command {
 	return a.bringing(&cobra.Command{
@@ -166,7 +166,7 @@ func (a *app) switchCommand() *cobra.Command {
 		Args:    arguments(1, 1),
 	}
 	create := cmd.Flags().BoolP("create", "c", false, "first create the branch REF at the copy's commit")
-	return a.bringing(cmd, func([]string) string { return "." }, func(ctx context.Context, c *client.Client, w *workcopy.Copy, args []string) (pin workcopy.Pin, err error) {
+	return a.bringing(cmd, func([]string) string { return "" }, func(ctx context.Context, c *client.Client, w *workcopy.Copy, args []string) (pin workcopy.Pin, err error) {
 		if pin, err = w.Pinned(); err == nil {
 			pin.Ref, err = refIn(pin.URI(), args[0])
 		}

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"errors"
 	"slices"
 	"strings"
 
@@ -45,8 +46,10 @@ Each parameter reaches the command as VARVE_PARAM_NAME.`,
 			return usagef("a command needs an output; add -o PATH")
 		}
 		t, err := topicOf(append(c.Outputs, c.Metrics)[:1])
-		if err != nil || t.top == "" {
+		if _, misused := errors.AsType[usageError](err); misused || err == nil && t.top == "" {
 			return usagef("the outputs must lie in a working copy, and %s", workcopy.ErrNone)
+		} else if err != nil {
+			return err
 		}
 		return a.withRunner(t, false, func(r *pipeline.Runner) error {
 			local, err := a.localChanges(cmd.Context(), r)

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"path/filepath"
 	"runtime/debug"
 	"slices"
 	"strings"
@@ -37,11 +38,15 @@ func orInCopy(cmd *cobra.Command, run func(context.Context) error) *cobra.Comman
 	return cmd
 }
 
-// inCopy opens the working copy that a folder is in.
+// inCopy opens the working copy that a folder is in, or with no folder the one that the user is in.
+// If that folder is its top, messages name it as it was typed.
 func inCopy(dir string, run func(*workcopy.Copy) error) error {
-	top, err := workcopy.Find(dir)
+	top, err := workcopy.Find(cmp.Or(dir, "."))
 	if err != nil {
 		return err
+	}
+	if absolute, err := filepath.Abs(dir); dir != "" && err == nil && absolute == top {
+		top = filepath.Clean(dir)
 	}
 	return withCopy(top, run)
 }
