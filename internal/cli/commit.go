@@ -69,11 +69,20 @@ func (a *app) made(branch client.URI, commit wire.Commit, err error) error {
 		case strings.Contains(r.Body.Message, " hook aborted, run id "):
 			return fmt.Errorf("%w; 'varve hook log' shows its output", err)
 		case strings.HasSuffix(r.Body.Message, "no changes"): // the API has no code for it, but keeps these words
-			return fmt.Errorf("%w; add --allow-empty to make a commit anyway", err)
+			return suggestAllowEmpty(err)
 		}
 	}
 	if err != nil {
 		return err
 	}
-	return a.result(commit, "[%s %s] %s", quote(branch.Ref), a.paint(yellow, display.ShortID(commit.ID)), subject(commit.Message))
+	return a.result(commit, "%s", a.announcement(branch, commit))
+}
+
+// announcement is the line that tells of a new commit.
+func (a *app) announcement(branch client.URI, commit wire.Commit) string {
+	return fmt.Sprintf("[%s %s] %s", quote(branch.Ref), a.paint(yellow, display.ShortID(commit.ID)), subject(commit.Message))
+}
+
+func suggestAllowEmpty(err error) error {
+	return fmt.Errorf("%w; add --allow-empty to make a commit anyway", err)
 }

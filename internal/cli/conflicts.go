@@ -5,15 +5,12 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
-	"os"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
-	"varve.example/varve/internal/transfer"
 	"varve.example/varve/internal/wire"
 )
 
@@ -37,10 +34,11 @@ func (a *app) conflicts(e wire.Error) error {
 			a.note("\nand %d more inside tables", rest)
 		}
 	}
+	single := "PATH=source|dest"
 	if e.TableConflictCount > 0 {
-		return fmt.Errorf("%s; nothing was changed. Decide with --resolve NAME=source|dest, where NAME is a path or as above, --resolutions FILE or --strategy source-wins|dest-wins", e.Message)
+		single = "NAME=source|dest, where NAME is a path or as above"
 	}
-	return fmt.Errorf("%s; nothing was changed. Decide with --resolve PATH=source|dest, --resolutions FILE or --strategy source-wins|dest-wins", e.Message)
+	return fmt.Errorf("%s; nothing was changed. Decide with --resolve %s, --resolutions FILE or --strategy source-wins|dest-wins", e.Message, single)
 }
 
 func (a *app) showConflict(c wire.TableConflict) {
@@ -71,13 +69,8 @@ func (a *app) resolutionFlags(cmd *cobra.Command, how *wire.Resolution) (read fu
 	}
 }
 
-func (a *app) readResolutions(file string) (_ map[string]string, err error) {
-	var data []byte
-	if file == transfer.Stream {
-		data, err = io.ReadAll(a.in())
-	} else {
-		data, err = os.ReadFile(file)
-	}
+func (a *app) readResolutions(file string) (map[string]string, error) {
+	data, err := a.readFile(file)
 	if err != nil {
 		return nil, err
 	}

@@ -45,12 +45,7 @@ Its records are in DEST/.varve-export.`,
 		e.Client, e.Source = c, u
 		return a.export(ctx, &e)
 	})
-	cmd.ValidArgsFunction = func(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
-		if len(args) > 0 {
-			return nil, cobra.ShellCompDirectiveFilterDirs
-		}
-		return a.complete(refOrPath)(cmd, args, typed)
-	}
+	cmd.ValidArgsFunction = firstThen(a.complete(refOrPath), cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs))
 	return cmd
 }
 

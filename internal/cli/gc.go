@@ -70,7 +70,7 @@ func (a *app) showProgress(p wire.Progress) {
 }
 
 // showSome prints a line for each of the first, and says how many it leaves out.
-func showSome[T any](say func(string, ...any), all wire.Some[T], limit int, text func(T) string) {
+func showSome[T any](say printer, all wire.Some[T], limit int, text func(T) string) {
 	shown := all.First[:min(limit, len(all.First))]
 	for _, v := range shown {
 		say("  %s", text(v))

@@ -9,12 +9,12 @@ import (
 
 // graph draws a log, a commit at a time. Each line of history keeps its column:
 //
-//   - a merge
-//     ├─╮
-//     │ *   its second parent
-//   - │   its first
-//     ├─╯
-//   - where they parted
+//	a merge             *
+//	                    ├─╮
+//	its second parent   │ *
+//	its first           * │
+//	                    ├─╯
+//	where they parted   *
 type graph struct {
 	// lanes has, for each column, the commit that its line leads to, or "".
 	lanes []string

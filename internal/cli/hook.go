@@ -91,9 +91,9 @@ func secondArgument(id *string) func(client.URI, []string) error {
 	}
 }
 
-// indented prints the lines of someone's text.
-func (a *app) indented(text string) {
+// indented prints the lines of someone's text. The indent keeps them from passing for anything else.
+func (c *console) indented(text string) {
 	for line := range strings.Lines(text) {
-		a.line("    %s", escape(strings.ReplaceAll(strings.TrimRight(line, "\r\n"), "\t", "    ")))
+		c.line("    %s", escape(strings.ReplaceAll(strings.TrimRight(line, "\r\n"), "\t", "    ")))
 	}
 }

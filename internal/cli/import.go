@@ -103,7 +103,7 @@ func (a *app) runImport(ctx context.Context, c *client.Client, u client.URI, bod
 		a.note("Cancelled the import; %s is as it was.", quote(u.Ref))
 		return err
 	case err != nil && status.Error != nil && strings.HasSuffix(status.Error.Message, "no changes"):
-		return fmt.Errorf("%w; add --allow-empty to make a commit anyway", err)
+		return suggestAllowEmpty(err)
 	case err != nil:
 		return err
 	case a.json:

@@ -59,14 +59,13 @@ The table is staged with its recipe, under _varve/recipes/, and its lineage, so 
 	f.BoolVar(&in.strict, "strict", false, "stage nothing and exit with 1 if a line does not fit")
 	f.IntVar(&in.Misfits, "misfits", 20, "list up to this `NUMBER` of lines that do not fit")
 	f.BoolVar(&in.Replace, "force", false, "replace a table or a recipe that no ingest has made, or that has been edited")
-	cmd.ValidArgsFunction = func(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
-		if _, remote := client.CutScheme(typed); len(args) == 0 && !remote {
-			return nil, cobra.ShellCompDirectiveDefault
-		}
-		return a.complete(fullPath)(cmd, args, typed)
-	}
+	cmd.ValidArgsFunction = firstThen(a.completePlace, a.complete(fullPath))
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		to, err := map[bool]shape{false: fullPath, true: refOrPath}[in.preview].parse(args[1])
+		dest := fullPath
+		if in.preview { // which stages nothing, and so needs no path
+			dest = refOrPath
+		}
+		to, err := dest.parse(args[1])
 		if err == nil {
 			err = in.complete()
 		}

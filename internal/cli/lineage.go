@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -54,8 +55,13 @@ it, are shown as inferred, and for a table the best joins. Only what you may rea
 			return err
 		}
 		g := lineage{Inferred: []wire.Similar{}, Joins: []wire.Join{}}
-		unless := map[bool]int{false: *depth}
-		if g.Lineage, err = c.Lineage(cmd.Context(), t.URI, unless[*down], unless[*up]); err != nil {
+		above, below := *depth, *depth
+		if *down {
+			above = 0
+		} else if *up {
+			below = 0
+		}
+		if g.Lineage, err = c.Lineage(cmd.Context(), t.URI, above, below); err != nil {
 			return err
 		}
 		if !*recorded && g.Path != "" {
@@ -90,7 +96,7 @@ func (g *lineage) infer(ctx context.Context, c *client.Client, u client.URI, up,
 		g.Warnings = append(g.Warnings, "nothing could be inferred: "+err.Error())
 	}
 	linked := map[[2]string]bool{}
-	for _, e := range append(g.Upstream[:len(g.Upstream):len(g.Upstream)], g.Downstream...) {
+	for _, e := range slices.Concat(g.Upstream, g.Downstream) {
 		linked[[2]string{e.Source.Repository, e.Source.Path}], linked[[2]string{e.Target.Repository, e.Target.Path}] = true, true
 	}
 	for _, s := range similar {
@@ -157,7 +163,7 @@ func (a *app) printLineage(g lineage) {
 	}
 }
 
-// branch is a line of a tree, and those beneath it.
+// branch is a line of a drawn tree, and those beneath it.
 type branch struct {
 	text  string
 	twigs []*branch
@@ -175,7 +181,7 @@ func (a *app) printEdges(top wire.Dataset, edges []wire.Edge, upstream bool) {
 		}
 		name, step := quote(far.From(top)), e.How
 		if e.Recipe != "" {
-			step += ": " + oneLine(e.Recipe)
+			step += ": " + abridge(e.Recipe)
 		}
 		if e.Earlier {
 			step += ", changed since"
@@ -227,7 +233,7 @@ func (a *app) printDot(g lineage) {
 		a.line("  %s [style=bold];", name(g.Dataset))
 	}
 	stale := map[wire.Dataset]bool{}
-	for _, e := range append(g.Upstream, g.Downstream...) {
+	for _, e := range slices.Concat(g.Upstream, g.Downstream) {
 		a.line("  %s -> %s [label=%s, tooltip=%s];", name(e.Source), name(e.Target), dotText(e.How), dotText(cmp.Or(e.Recipe, e.How)))
 		if e.Stale && !stale[e.Target] {
 			stale[e.Target] = true
@@ -255,7 +261,11 @@ func (a *app) noteDependents(ctx context.Context, c *client.Client, u client.URI
 	}
 	a.note("These were made from it, and could no longer be rebuilt or reproduced:")
 	for _, e := range g.Downstream {
-		a.note("%s%s  (%s, from %s%s)", strings.Repeat("  ", e.Depth), quote(e.Target.String()), e.How, quote(e.Source.Path), map[bool]string{true: ", in an earlier version"}[e.Earlier])
+		from := quote(e.Source.Path)
+		if e.Earlier {
+			from += ", in an earlier version"
+		}
+		a.note("%s%s  (%s, from %s)", strings.Repeat("  ", e.Depth), quote(e.Target.String()), e.How, from)
 	}
 	if g.Hidden > 0 {
 		a.note("  and %d that you may not read", g.Hidden)

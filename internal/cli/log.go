@@ -82,8 +82,5 @@ func (a *app) printCommit(c wire.Commit) {
 	a.line("Date:     %s", timestamp(c.CreationDate))
 	a.printMetadata(c.Metadata)
 	a.line("")
-	// The indent keeps a message from passing for anything else.
-	for line := range strings.Lines(c.Message) {
-		a.line("    %s", escape(strings.ReplaceAll(strings.TrimRight(line, "\r\n"), "\t", "    ")))
-	}
+	a.indented(c.Message)
 }

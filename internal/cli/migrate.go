@@ -47,8 +47,8 @@ only from Varve's own variables or config file, and need fs:ImportHistory.`,
 	parallel := cmd.Flags().IntP("parallel", "p", 16, "copy `N` objects at once")
 	acceptExpired := cmd.Flags().Bool("accept-expired", false, "copy an object as expired, for good, even if a branch still has it")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if *parallel < 1 || *parallel > client.MaxParallel {
-			return usagef("--parallel must be from 1 to %d", client.MaxParallel)
+		if err := checkParallel(*parallel); err != nil {
+			return err
 		}
 		source, err := config.LoadLakeFS(args[0], *configFile)
 		if err != nil {

@@ -144,9 +144,9 @@ func (k named[T]) deleteCommand(a *app) *cobra.Command {
 }
 
 // field prints a line of a description, unless its values are missing.
-func (a *app) field(label string, values ...string) {
+func (c *console) field(label string, values ...string) {
 	if strings.Join(values, "") != "" {
-		a.line("%-9s %s", label+":", quoteAll(values))
+		c.line("%-9s %s", label+":", quoteAll(values))
 	}
 }
 

@@ -122,9 +122,13 @@ func (a *app) prListCommand() *cobra.Command {
 	}
 	choiceFlag(cmd, &status, "status", "list those of this `STATUS`: open (the default), closed, merged or all", wire.PullOpen, wire.PullClosed, wire.PullMerged, "all")
 	return a.withURI(cmd, repoOnly, nil, func(ctx context.Context, c *client.Client, u client.URI) error {
+		none := "No " + status + " pull requests."
+		if status == "all" {
+			none = "No pull requests."
+		}
 		return listOr(a.console, c.Pulls(ctx, u.Repo, status), func(p wire.Pull) {
 			a.line("%s  %-6s  %-32s  %s", a.paint(yellow, fmt.Sprintf("%4s", p.ID)), p.Status, sourceName(p)+" into "+quote(p.Dest), escape(p.Title))
-		}, strings.Replace("No "+status+" pull requests.", " all", "", 1))
+		}, none)
 	})
 }
 

@@ -57,7 +57,7 @@ func ruleFor(u client.URI) func(wire.ProtectionRule) bool {
 	return func(rule wire.ProtectionRule) bool { return rule.Pattern == u.Ref }
 }
 
-// warnOfProtected tells of a rule that protects nothing, or that has locked changes in. The rule stands whether or not it can.
+// warnOfProtected tells of a rule that protects nothing, or that has locked changes in. The rule stands even if that cannot be told.
 func (a *app) warnOfProtected(ctx context.Context, c *client.Client, u client.URI) {
 	fits := false
 	for ref, err := range c.Refs(ctx, client.Branch, u.Repo, glob.Fixed(u.Ref)) {

@@ -56,12 +56,20 @@ func (a *app) prShowCommand() *cobra.Command {
 
 func (a *app) printReview(r review) {
 	a.line("%s %s", a.paint(yellow, "pull request "+r.ID), escape(r.Title))
-	a.line("Status:    %s", r.Status+map[bool]string{true: " as " + display.ShortID(r.MergedCommitID)}[r.MergedCommitID != ""])
+	status := r.Status
+	if r.MergedCommitID != "" {
+		status += " as " + display.ShortID(r.MergedCommitID)
+	}
+	a.line("Status:    %s", status)
 	a.line("Merges:    %s (%s) into %s", sourceName(r.Pull), cmp.Or(display.ShortID(r.SourceCommitID), "deleted"), quote(r.Dest))
 	a.line("Author:    %s, %s", quote(r.Author), timestamp(r.Created.Unix()))
 	a.line("Approved:  %s", describeApprovals(r.Pull))
 	for _, approval := range r.Approvals {
-		a.line("           %s at %s%s", quote(approval.User), display.ShortID(approval.CommitID), map[bool]string{true: ", void as the source has moved"}[approval.Void])
+		at := display.ShortID(approval.CommitID)
+		if approval.Void {
+			at += ", void as the source has moved"
+		}
+		a.line("           %s at %s", quote(approval.User), at)
 	}
 	if r.Description != "" {
 		a.line("")

@@ -38,10 +38,7 @@ func (a *app) standingOf(ctx context.Context, r *pipeline.Runner, t topic) (s st
 }
 
 func (a *app) printStates(states []wire.StepState, none string) error {
-	all := func(yield func(wire.StepState, error) bool) {
-		slices.Values(states)(func(s wire.StepState) bool { return yield(s, nil) })
-	}
-	return listOr(a.console, all, func(s wire.StepState) {
+	return listOr(a.console, listing(states), func(s wire.StepState) {
 		a.line("%s  %s", a.paint(yellow, quote(s.Path)), escape(cmp.Or(strings.Join(s.Reasons, ", "), "fresh")))
 	}, none)
 }
@@ -68,11 +65,12 @@ changes and your code.`,
 		return a.withRunner(t, false, func(r *pipeline.Runner) error {
 			s, err := a.standingOf(cmd.Context(), r, t)
 			stale := slices.DeleteFunc(slices.Clone(s.steps), func(s wire.StepState) bool { return !s.Stale })
+			none := "No step is recorded."
 			if !*all {
-				s.steps = stale
+				s.steps, none = stale, nothingStale
 			}
 			if err == nil {
-				err = a.printStates(s.steps, map[bool]string{true: "No step is recorded.", false: nothingStale}[*all])
+				err = a.printStates(s.steps, none)
 			}
 			if err == nil && *fails && len(stale) > 0 {
 				err = fmt.Errorf("%s out of date; 'varve repro' rebuilds that", count(len(stale), "step"))
@@ -142,7 +140,11 @@ func (a *app) rebuild(ctx context.Context, r *pipeline.Runner, s standing, flags
 	case flags.dryRun:
 		err = a.printStates(plan, "Nothing would be rebuilt.")
 	case len(plan) == 0:
-		err = a.built(r, pipeline.Built{Steps: []wire.Step{}}, nil, map[bool]string{true: nothingStale, false: "Nothing was rebuilt."}[beyond == nil])
+		idle := nothingStale
+		if beyond != nil {
+			idle = "Nothing was rebuilt."
+		}
+		err = a.built(r, pipeline.Built{Steps: []wire.Step{}}, nil, idle)
 	default:
 		err = a.follow(ctx, r, s, plan, flags.Note)
 	}

@@ -107,3 +107,14 @@ func listOr[T any](c *console, items iter.Seq2[T, error], human func(T), none st
 	}
 	return err
 }
+
+// listing makes one of items that are all at hand.
+func listing[T any](items []T) iter.Seq2[T, error] {
+	return func(yield func(T, error) bool) {
+		for _, item := range items {
+			if !yield(item, nil) {
+				return
+			}
+		}
+	}
+}

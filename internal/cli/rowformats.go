@@ -55,7 +55,7 @@ func (p *textRows) begin(s wire.RowSummary) {
 	p.RowSummary = s
 	key := "no key"
 	if len(s.Key) > 0 {
-		key = "key: " + joined(s.Key)
+		key = "key: " + quoteAll(s.Key)
 	}
 	p.heading(s.Path, fmt.Sprintf(" (%s): %d added, %d removed, %d modified", key, s.Added, s.Removed, s.Modified))
 	for _, c := range s.SchemaChanges {

@@ -156,6 +156,6 @@ func (a *app) advise(of client.Comparison, s wire.RowSummary) {
 	}
 	if len(s.Key) == 0 && s.SuggestedKey != nil && s.Added+s.Removed > 0 {
 		at := of.Left.At(strings.TrimSuffix(of.Right, "$")).WithPath(s.Path)
-		a.note("note: with no key, whole rows are compared; %s could be one: add --key, or run 'varve table key' on %s", joined(s.SuggestedKey), quote(at.String()))
+		a.note("note: with no key, whole rows are compared; %s could be one: add --key, or run 'varve table key' on %s", quoteAll(s.SuggestedKey), quote(at.String()))
 	}
 }

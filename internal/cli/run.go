@@ -64,7 +64,7 @@ Each parameter reaches the command as VARVE_PARAM_NAME.`,
 	return cmd
 }
 
-// maxQuery is the most bytes of one that a record can hold.
+// maxQuery is the most bytes of a query that a step's record can hold.
 const maxQuery = 512 << 10
 
 func (a *app) deriveCommand() *cobra.Command {

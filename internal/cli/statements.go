@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 
 	"go.yaml.in/yaml/v3"
 
@@ -14,16 +13,13 @@ import (
 )
 
 // readStatements reads a policy's file, or with "-" standard input.
-func (a *app) readStatements(file string) (_ []wire.Statement, err error) {
-	var data []byte
-	if file == "-" {
-		file = "standard input"
-		data, err = io.ReadAll(a.in())
-	} else {
-		data, err = os.ReadFile(file)
-	}
+func (a *app) readStatements(file string) ([]wire.Statement, error) {
+	data, err := a.readFile(file)
 	if err != nil {
 		return nil, err
+	}
+	if file == "-" {
+		file = "standard input"
 	}
 	statements, err := parseStatements(data)
 	if err != nil {

@@ -96,7 +96,7 @@ type stepObserver struct {
 }
 
 func (o *stepObserver) Started(s *wire.Step) {
-	o.say("Making %s: %s", quote(s.Name()), oneLine(s.Recipe()))
+	o.say("Making %s: %s", quote(s.Name()), abridge(s.Recipe()))
 }
 
 func (o *stepObserver) Warn(text string) { o.say("warning: %s", escape(text)) }
@@ -133,8 +133,8 @@ func (o *stepObserver) Approve(plan []wire.StepState) error {
 	return o.confirm(o.yes, fmt.Sprintf("run %s that you did not write", count(len(foreign), "step")))
 }
 
-// oneLine shortens a recipe.
-func oneLine(text string) string {
+// abridge makes a recipe fit on one line.
+func abridge(text string) string {
 	const most = 120
 	if text = strings.Join(strings.Fields(text), " "); len([]rune(text)) > most {
 		text = string([]rune(text)[:most-1]) + "…"
@@ -157,7 +157,7 @@ func (a *app) built(r *pipeline.Runner, out pipeline.Built, err error, idle stri
 		a.note("Committed the changes to the input %s too.", quote(path))
 	}
 	a.nameExceptions(out.Copy)
-	shown := a.result(out, "[%s %s] %s", quote(r.Ref.Ref), a.paint(yellow, display.ShortID(out.Commit.ID)), subject(out.Commit.Message))
+	shown := a.result(out, "%s", a.announcement(r.Ref, *out.Commit))
 	return cmp.Or(shown, a.explainWay(err, "move it away and run 'varve pull'"))
 }
 

@@ -39,7 +39,7 @@ cherry-pick combine the table cell by cell.`,
 		if err != nil {
 			return err
 		}
-		return a.result(d, "Staged %s: the key of %s is %s. Commit it to merge by rows.", quote(d.File), quote(d.Path), joined(d.Key))
+		return a.result(d, "Staged %s: the key of %s is %s. Commit it to merge by rows.", quote(d.File), quote(d.Path), quoteAll(d.Key))
 	})
 }
 
@@ -52,12 +52,4 @@ func parseKey(text string) ([]string, error) {
 		return nil, usagef("%q is not a key: give the names of its columns, with commas between them", text)
 	}
 	return key, nil
-}
-
-func joined(names []string) string {
-	quoted := make([]string, len(names))
-	for i, name := range names {
-		quoted[i] = quote(name)
-	}
-	return strings.Join(quoted, ", ")
 }

@@ -60,7 +60,7 @@ func withCopy(dir string, run func(*workcopy.Copy) error) error {
 	return run(w)
 }
 
-// withCache runs something with the user's. It does not fail for what cannot be kept there.
+// withCache runs something with the user's cache. It does not fail for what cannot be kept there.
 func (a *app) withCache(run func(*sharedcache.Cache) error) error {
 	cache, err := sharedcache.FromEnvironment()
 	if err != nil {
@@ -135,10 +135,7 @@ func (a *app) copyStatus(ctx context.Context, under string) error {
 				return errors.New("the data has not been fetched yet")
 			}
 		}
-		changes := func(yield func(workcopy.Change, error) bool) {
-			slices.Values(s.Under(under))(func(c workcopy.Change) bool { return yield(c, nil) })
-		}
-		return listOr(a.console, changes, func(c workcopy.Change) { a.printDiff(wire.Diff{Type: c.Type, Path: c.Path}) }, "No changes since "+w.Base().String()+".")
+		return listOr(a.console, listing(s.Under(under)), func(c workcopy.Change) { a.printDiff(wire.Diff{Type: c.Type, Path: c.Path}) }, "No changes since "+w.Base().String()+".")
 	})
 }
 
@@ -173,7 +170,7 @@ func (a *app) copyCommit(ctx context.Context, body wire.DraftCommit) error {
 		branch := w.Base().URI().WithPath("")
 		switch r, refused := errors.AsType[*client.Refusal](err); {
 		case errors.Is(err, workcopy.ErrNoChanges):
-			return fmt.Errorf("%w; add --allow-empty to make a commit anyway", err)
+			return suggestAllowEmpty(err)
 		case refused && r.Status == http.StatusForbidden && strings.Contains(r.Body.Message, "protected branch"):
 			return fmt.Errorf("%w; 'varve switch --create NAME' starts one here, and nothing is sent twice", err)
 		case out.ID == "":
