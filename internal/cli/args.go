@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -94,4 +95,44 @@ func (a *app) refFlag(cmd *cobra.Command, ref *string, name, usage string) func(
 		}
 		return err
 	}
+}
+
+// refAnywhere is refIn for a ref that may be of a relative of u's repository.
+func refAnywhere(u client.URI, text string) (client.URI, error) {
+	if _, ok := client.CutScheme(text); ok {
+		return refOnly.parse(text)
+	}
+	ref, err := refIn(u, text)
+	return client.URI{Repo: u.Repo, Ref: ref}, err
+}
+
+// secondArgument is withURI's check for a command that takes an id.
+func secondArgument(id *string) func(client.URI, []string) error {
+	return func(_ client.URI, args []string) error {
+		if *id = strings.TrimPrefix(args[1], "#"); *id == "" {
+			return usagef("the id is empty")
+		}
+		return nil
+	}
+}
+
+// withClient completes cmd, whose arguments are names.
+func (a *app) withClient(cmd *cobra.Command, least, most int, run func(ctx context.Context, c *client.Client, args []string) error) *cobra.Command {
+	cmd.Args = cobra.MatchAll(arguments(least, most), func(_ *cobra.Command, args []string) error {
+		if slices.Contains(args, "") {
+			return usagef("a name is empty")
+		}
+		return nil
+	})
+	if cmd.ValidArgsFunction == nil {
+		cmd.ValidArgsFunction = cobra.NoFileCompletions
+	}
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		c, err := a.connect()
+		if err != nil {
+			return err
+		}
+		return run(cmd.Context(), c, args)
+	}
+	return cmd
 }

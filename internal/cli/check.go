@@ -55,9 +55,6 @@ func failures(report wire.CheckReport) (n int) {
 	return n
 }
 
-// printer is a console's line or note.
-type printer func(format string, args ...any)
-
 func (a *app) printReport(report wire.CheckReport, say printer) {
 	for _, r := range report.Results {
 		if r.Passed {
@@ -95,9 +92,3 @@ func (a *app) refusedByChecks(branch client.URI, e wire.Error) error {
 	return fmt.Errorf("%s failed, so %s is unchanged; the refused result can be queried at %s",
 		count(len(e.Checks.Results), "check"), branch.Ref, branch.At(display.ShortID(e.Checks.CommitID)))
 }
-
-func overrideFlag(cmd *cobra.Command, o *wire.Override, what string) {
-	cmd.Flags().StringVar(&o.Reason, "override", "", "pass by "+what+", for this `REASON`, which is audited; it takes ci:ManageChecks")
-}
-
-const gates = "the checks, the hooks before it and the need for a pull request or approvals"

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
 	"time"
@@ -14,6 +15,7 @@ import (
 	"varve.example/varve/internal/client"
 	"varve.example/varve/internal/display"
 	"varve.example/varve/internal/wire"
+	"varve.example/varve/internal/workcopy"
 )
 
 func (a *app) commitCommand() *cobra.Command {
@@ -85,4 +87,32 @@ func (a *app) announcement(branch client.URI, commit wire.Commit) string {
 
 func suggestAllowEmpty(err error) error {
 	return fmt.Errorf("%w; add --allow-empty to make a commit anyway", err)
+}
+
+func (a *app) copyCommit(ctx context.Context, body wire.DraftCommit) error {
+	return a.withChanges(ctx, func(w *workcopy.Copy, s workcopy.Status) error {
+		var out workcopy.Committed
+		err := a.transferring(w, func() (err error) {
+			out, err = w.Commit(ctx, s.Changes, body)
+			return err
+		})
+		branch := w.Base().URI().WithPath("")
+		switch r, refused := errors.AsType[*client.Refusal](err); {
+		case errors.Is(err, workcopy.ErrNoChanges):
+			return suggestAllowEmpty(err)
+		case refused && r.Status == http.StatusForbidden && strings.Contains(r.Body.Message, "protected branch"):
+			return fmt.Errorf("%w; 'varve switch --create NAME' starts one here, and nothing is sent twice", err)
+		case out.ID == "":
+			return a.made(branch, wire.Commit{}, err)
+		case out.Already:
+			a.note("No new commit was needed: %s had these changes, or its side has won over them.", quote(branch.Ref))
+		default:
+			a.note("Committed %s, with a transfer of %s.", count(len(s.Changes), "change"), display.Bytes(w.Moved()))
+		}
+		a.nameExceptions(out.Outcome)
+		if out.Written+out.Removed > 0 {
+			a.note("To match the new commit: %s.", describeOutcome(out.Outcome))
+		}
+		return cmp.Or(a.made(branch, out.Commit, nil), a.explainWay(err, "move it away and run 'varve pull', or add --keep or --force to that"))
+	})
 }

@@ -103,3 +103,30 @@ func offer[T any](items iter.Seq2[T, error], word func(T) string) (words []strin
 	}
 	return words
 }
+
+// completeWith offers what words finds on the server.
+func (a *app) completeWith(words func(ctx context.Context, c *client.Client, typed string) []string) cobra.CompletionFunc {
+	return func(cmd *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
+		c, err := a.connect()
+		if err != nil {
+			return nil, cobra.ShellCompDirectiveNoFileComp
+		}
+		ctx, cancel := context.WithTimeout(cmd.Context(), completionLimit)
+		defer cancel()
+		return words(ctx, c, typed), cobra.ShellCompDirectiveNoFileComp
+	}
+}
+
+// firstThen completes the first argument in one way, and the rest in another.
+func firstThen(first, rest cobra.CompletionFunc) cobra.CompletionFunc {
+	return func(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
+		if len(args) == 0 {
+			return first(cmd, args, typed)
+		}
+		return rest(cmd, args, typed)
+	}
+}
+
+func completeRepoName(ctx context.Context, c *client.Client, typed string) []string {
+	return offer(c.Repos(ctx, typed), func(r wire.Repository) string { return r.ID })
+}

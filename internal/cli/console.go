@@ -10,7 +10,6 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/spf13/cobra"
 	"golang.org/x/term"
 )
 
@@ -110,11 +109,6 @@ func (c *console) paint(k colour, text string) string {
 	return text
 }
 
-// yesFlag gives a destructive command its --yes.
-func yesFlag(cmd *cobra.Command) *bool {
-	return cmd.Flags().BoolP("yes", "y", false, "do not ask")
-}
-
 // confirm asks whether to do what action says, such as "delete the tag v1".
 func (c *console) confirm(yes bool, action string) error {
 	if yes {
@@ -133,3 +127,6 @@ func (c *console) confirm(yes bool, action string) error {
 	}
 	return nil
 }
+
+// printer is a console's line or note.
+type printer func(format string, args ...any)

@@ -107,13 +107,6 @@ func (a *app) readTransfer(t *transfer.Transfer, args []string) (err error) {
 	return readAttributes(&t.Attributes, t.Dest)
 }
 
-func checkParallel(n int) error {
-	if n < 1 || n > client.MaxParallel {
-		return usagef("--parallel must be from 1 to %d", client.MaxParallel)
-	}
-	return nil
-}
-
 func parsePlace(text string) (p transfer.Place, err error) {
 	_, remote := client.CutScheme(text)
 	// Else a slip such as varve:/lake or s3://lake would become a local folder.

@@ -11,19 +11,8 @@ import (
 	"varve.example/varve/internal/client"
 	"varve.example/varve/internal/fault"
 	"varve.example/varve/internal/wire"
+	"varve.example/varve/internal/workcopy"
 )
-
-func (a *app) statusCommand() *cobra.Command {
-	return orInCopy(a.withURI(&cobra.Command{
-		Use:     "status varve://REPO/BRANCH[/PATH]",
-		Short:   "List a branch's uncommitted changes, or without a URI a working copy's",
-		Example: "  varve status varve://lake/etl\n  varve status",
-	}, refOrPath, nil, a.status), func(ctx context.Context) error { return a.copyStatus(ctx, "") })
-}
-
-func (a *app) status(ctx context.Context, c *client.Client, u client.URI) error {
-	return listOr(a.console, c.Status(ctx, u), a.printDiff, "No uncommitted changes in "+u.String()+".")
-}
 
 var diffColours = map[string]colour{client.Added: green, client.Removed: red, client.Changed: yellow, client.Conflicting: magenta}
 
@@ -119,4 +108,25 @@ func (d *comparison) read(u client.URI, args []string) (err error) {
 		}
 	}
 	return err
+}
+
+// copyDiff has the server look inside the changes, which it gets as a draft.
+func (a *app) copyDiff(ctx context.Context, under string, rows rowFlags) error {
+	if err := rows.check(); err != nil {
+		return err
+	} else if !rows.on {
+		return a.copyStatus(ctx, under)
+	}
+	return a.withChanges(ctx, func(w *workcopy.Copy, s workcopy.Status) error {
+		var draft string
+		err := a.transferring(w, func() (err error) {
+			draft, err = w.Draft(ctx, s.Under(under))
+			return err
+		})
+		if err != nil {
+			return err
+		}
+		base := w.Base()
+		return a.diffRows(ctx, w.Client, client.Comparison{Left: base.URI().At(base.Commit).WithPath(base.Path + under), Right: draft, Kind: client.TwoDot}, rows)
+	})
 }

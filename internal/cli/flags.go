@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"varve.example/varve/internal/client"
 	"varve.example/varve/internal/usertime"
 	"varve.example/varve/internal/wire"
 )
@@ -69,4 +70,36 @@ func timeFlag(cmd *cobra.Command, set func(time.Time), name, usage string) {
 		}
 		return errors.New("write a time as 2026-03-01, 2026-03-01T12:00Z or Unix seconds")
 	})
+}
+
+// nameFlag adds a flag that takes a name, which may not be empty: an unset shell
+// variable must not stand for the default.
+func nameFlag(cmd *cobra.Command, set func(string), name, usage string, complete cobra.CompletionFunc) {
+	cmd.Flags().Func(name, usage, func(text string) error {
+		if text == "" {
+			return usagef("it is empty")
+		}
+		set(text)
+		return nil
+	})
+	_ = cmd.RegisterFlagCompletionFunc(name, complete) // it exists
+}
+
+// yesFlag gives a destructive command its --yes.
+func yesFlag(cmd *cobra.Command) *bool {
+	return cmd.Flags().BoolP("yes", "y", false, "do not ask")
+}
+
+func overrideFlag(cmd *cobra.Command, o *wire.Override, what string) {
+	cmd.Flags().StringVar(&o.Reason, "override", "", "pass by "+what+", for this `REASON`, which is audited; it takes ci:ManageChecks")
+}
+
+// gates is what --override passes by, for a command that makes a commit.
+const gates = "the checks, the hooks before it and the need for a pull request or approvals"
+
+func checkParallel(n int) error {
+	if n < 1 || n > client.MaxParallel {
+		return usagef("--parallel must be from 1 to %d", client.MaxParallel)
+	}
+	return nil
 }

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"context"
 	"errors"
 	"reflect"
 	"slices"
@@ -37,10 +36,6 @@ func (g *grants) flags(cmd *cobra.Command, completeRepo cobra.CompletionFunc) {
 	}
 	nameFlag(cmd, func(glob string) { g.branches = append(g.branches, glob) },
 		"branch", "allow writing only on the branches that match `GLOB`; repeatable", cobra.NoFileCompletions)
-}
-
-func completeRepoName(ctx context.Context, c *client.Client, typed string) []string {
-	return offer(c.Repos(ctx, typed), func(r wire.Repository) string { return r.ID })
 }
 
 func parseGrant(text string) (g grant, _ error) {

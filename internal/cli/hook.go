@@ -80,20 +80,3 @@ func (a *app) hookLogCommand() *cobra.Command {
 		}, "No hook of that run was due.")
 	})
 }
-
-// secondArgument is withURI's check for a command that takes an id.
-func secondArgument(id *string) func(client.URI, []string) error {
-	return func(_ client.URI, args []string) error {
-		if *id = strings.TrimPrefix(args[1], "#"); *id == "" {
-			return usagef("the id is empty")
-		}
-		return nil
-	}
-}
-
-// indented prints the lines of someone's text. The indent keeps them from passing for anything else.
-func (c *console) indented(text string) {
-	for line := range strings.Lines(text) {
-		c.line("    %s", escape(strings.ReplaceAll(strings.TrimRight(line, "\r\n"), "\t", "    ")))
-	}
-}

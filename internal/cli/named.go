@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"iter"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -20,63 +19,6 @@ type named[T any] struct {
 	in                   func(*client.Client) client.Collection[T]
 	name                 func(T) string
 	row                  func(T) string
-}
-
-// withClient completes cmd, whose arguments are names.
-func (a *app) withClient(cmd *cobra.Command, least, most int, run func(ctx context.Context, c *client.Client, args []string) error) *cobra.Command {
-	cmd.Args = cobra.MatchAll(arguments(least, most), func(_ *cobra.Command, args []string) error {
-		if slices.Contains(args, "") {
-			return usagef("a name is empty")
-		}
-		return nil
-	})
-	if cmd.ValidArgsFunction == nil {
-		cmd.ValidArgsFunction = cobra.NoFileCompletions
-	}
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		c, err := a.connect()
-		if err != nil {
-			return err
-		}
-		return run(cmd.Context(), c, args)
-	}
-	return cmd
-}
-
-// nameFlag adds a flag that takes a name, which may not be empty: an unset shell
-// variable must not stand for the default.
-func nameFlag(cmd *cobra.Command, set func(string), name, usage string, complete cobra.CompletionFunc) {
-	cmd.Flags().Func(name, usage, func(text string) error {
-		if text == "" {
-			return usagef("it is empty")
-		}
-		set(text)
-		return nil
-	})
-	_ = cmd.RegisterFlagCompletionFunc(name, complete) // it exists
-}
-
-// completeWith offers what words finds on the server.
-func (a *app) completeWith(words func(ctx context.Context, c *client.Client, typed string) []string) cobra.CompletionFunc {
-	return func(cmd *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
-		c, err := a.connect()
-		if err != nil {
-			return nil, cobra.ShellCompDirectiveNoFileComp
-		}
-		ctx, cancel := context.WithTimeout(cmd.Context(), completionLimit)
-		defer cancel()
-		return words(ctx, c, typed), cobra.ShellCompDirectiveNoFileComp
-	}
-}
-
-// firstThen completes the first argument in one way, and the rest in another.
-func firstThen(first, rest cobra.CompletionFunc) cobra.CompletionFunc {
-	return func(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
-		if len(args) == 0 {
-			return first(cmd, args, typed)
-		}
-		return rest(cmd, args, typed)
-	}
 }
 
 func (k named[T]) complete(a *app) cobra.CompletionFunc {
@@ -141,19 +83,4 @@ func (k named[T]) deleteCommand(a *app) *cobra.Command {
 		}
 		return a.done(item, "Deleted the %s %s.", k.noun, quote(name))
 	})
-}
-
-// field prints a line of a description, unless its values are missing.
-func (c *console) field(label string, values ...string) {
-	if strings.Join(values, "") != "" {
-		c.line("%-9s %s", label+":", quoteAll(values))
-	}
-}
-
-func quoteAll(names []string) string {
-	quoted := make([]string, len(names))
-	for i, name := range names {
-		quoted[i] = quote(name)
-	}
-	return strings.Join(quoted, ", ")
 }

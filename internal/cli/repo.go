@@ -62,15 +62,6 @@ permissions, and outlives ORIGIN. Merges, diffs and pull requests go both ways.`
 	})
 }
 
-// refAnywhere is refIn for a ref that may be of a relative of u's repository.
-func refAnywhere(u client.URI, text string) (client.URI, error) {
-	if _, ok := client.CutScheme(text); ok {
-		return refOnly.parse(text)
-	}
-	ref, err := refIn(u, text)
-	return client.URI{Repo: u.Repo, Ref: ref}, err
-}
-
 func (a *app) repoListCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:     "list",

@@ -4,6 +4,9 @@ import (
 	"bytes"
 	"encoding/json"
 	"iter"
+	"strings"
+
+	"varve.example/varve/internal/display"
 )
 
 // marshal leaves <, > and & as they are, for the sake of grep.
@@ -117,4 +120,34 @@ func listing[T any](items []T) iter.Seq2[T, error] {
 			}
 		}
 	}
+}
+
+// field prints a line of a description, unless its values are missing.
+func (c *console) field(label string, values ...string) {
+	if strings.Join(values, "") != "" {
+		c.line("%-9s %s", label+":", quoteAll(values))
+	}
+}
+
+// indented prints the lines of someone's text. The indent keeps them from passing for anything else.
+func (c *console) indented(text string) {
+	for line := range strings.Lines(text) {
+		c.line("    %s", escape(strings.ReplaceAll(strings.TrimRight(line, "\r\n"), "\t", "    ")))
+	}
+}
+
+// record prints a line of CSV.
+func (c *console) record(cells ...*string) {
+	fields := make([]string, len(cells))
+	for i, cell := range cells {
+		if cell == nil {
+			continue
+		}
+		text := display.Inert(*cell)
+		if c.outTerm {
+			text = escape(text)
+		}
+		fields[i] = display.CSVField(text)
+	}
+	c.line("%s", strings.Join(fields, ","))
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"io"
 	"maps"
 	"os"
 	"path/filepath"
@@ -13,7 +12,6 @@ import (
 	"sync"
 
 	"varve.example/varve/internal/client"
-	"varve.example/varve/internal/display"
 	"varve.example/varve/internal/pipeline"
 	"varve.example/varve/internal/sharedcache"
 	"varve.example/varve/internal/wire"
@@ -133,15 +131,6 @@ func (o *stepObserver) Approve(plan []wire.StepState) error {
 	return o.confirm(o.yes, fmt.Sprintf("run %s that you did not write", count(len(foreign), "step")))
 }
 
-// abridge makes a recipe fit on one line.
-func abridge(text string) string {
-	const most = 120
-	if text = strings.Join(strings.Fields(text), " "); len([]rune(text)) > most {
-		text = string([]rune(text)[:most-1]) + "…"
-	}
-	return escape(text)
-}
-
 // built reports the outcome of some steps.
 func (a *app) built(r *pipeline.Runner, out pipeline.Built, err error, idle string) error {
 	if out.Commit == nil {
@@ -159,16 +148,4 @@ func (a *app) built(r *pipeline.Runner, out pipeline.Built, err error, idle stri
 	a.nameExceptions(out.Copy)
 	shown := a.result(out, "%s", a.announcement(r.Ref, *out.Commit))
 	return cmp.Or(shown, a.explainWay(err, "move it away and run 'varve pull'"))
-}
-
-// readText returns the text of a flag, or for "-" that of standard input.
-func (a *app) readText(text string, most int64) (string, error) {
-	if text != "-" {
-		return text, nil
-	}
-	data, err := io.ReadAll(io.LimitReader(a.in(), most+1))
-	if int64(len(data)) > most {
-		return "", fmt.Errorf("standard input has more than %s", display.Bytes(most))
-	}
-	return strings.TrimPrefix(string(data), "\uFEFF"), err
 }

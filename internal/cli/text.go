@@ -52,3 +52,20 @@ func count[N int | int64](n N, noun string) string {
 	}
 	return fmt.Sprintf("%d %s", n, noun)
 }
+
+func quoteAll(names []string) string {
+	quoted := make([]string, len(names))
+	for i, name := range names {
+		quoted[i] = quote(name)
+	}
+	return strings.Join(quoted, ", ")
+}
+
+// abridge makes a recipe fit on one line.
+func abridge(text string) string {
+	const most = 120
+	if text = strings.Join(strings.Fields(text), " "); len([]rune(text)) > most {
+		text = string([]rune(text)[:most-1]) + "…"
+	}
+	return escape(text)
+}

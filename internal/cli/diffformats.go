@@ -7,7 +7,6 @@ import (
 	"strconv"
 	"strings"
 
-	"varve.example/varve/internal/display"
 	"varve.example/varve/internal/wire"
 )
 
@@ -138,22 +137,6 @@ func (p *jsonRows) close()                { (&array{p.console, p.items > 0}).clo
 type csvRows struct {
 	*app
 	columns []string
-}
-
-// record prints a line of CSV.
-func (c *console) record(cells ...*string) {
-	fields := make([]string, len(cells))
-	for i, cell := range cells {
-		if cell == nil {
-			continue
-		}
-		text := display.Inert(*cell)
-		if c.outTerm {
-			text = escape(text)
-		}
-		fields[i] = display.CSVField(text)
-	}
-	c.line("%s", strings.Join(fields, ","))
 }
 
 func (p *csvRows) begin(s wire.RowSummary) {
