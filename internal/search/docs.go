@@ -1,6 +1,8 @@
 package search
 
 import (
+	"maps"
+	"slices"
 	"strings"
 
 	"varve.example/varve/internal/codec"
@@ -128,4 +130,18 @@ func (t *tx) eachEvent(a area, k kind, path string, visit func(commit int, e eve
 			return
 		}
 	}
+}
+
+// pairs returns some maps as key=value, in order, but for what clients and tables note there for themselves.
+func pairs(all ...map[string]string) (fields []string) {
+	for _, m := range all {
+		if len(m) > 0 {
+			for _, key := range slices.Sorted(maps.Keys(m)) {
+				if !strings.HasPrefix(key, "varve-") && !strings.HasPrefix(key, "::lakefs::") {
+					fields = append(fields, key+"="+m[key])
+				}
+			}
+		}
+	}
+	return clip(fields)
 }

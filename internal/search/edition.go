@@ -148,3 +148,15 @@ func (e *edition) rouse(l lane) {
 	default:
 	}
 }
+
+// read runs visit on the index as it is at one moment.
+func (e *edition) read(ctx context.Context, visit func(*tx)) error {
+	snap, err := e.db.Snapshot(ctx)
+	if err != nil {
+		return err
+	}
+	defer snap.Close()
+	t := newTx(ctx, snap)
+	visit(t)
+	return t.err
+}

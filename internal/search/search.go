@@ -43,7 +43,7 @@ type Settings struct {
 	IsBusy func() bool
 }
 
-// Index is a server's.
+// Index is one server's search index. It is safe for concurrent use.
 type Index struct {
 	dir      string
 	settings Settings

@@ -190,24 +190,6 @@ func (c *candidate) vote(votes int, version uint64) {
 	}
 }
 
-func (f *family) readers(path string) (some []*member) {
-	for _, m := range f.members {
-		if m.Reads(path) {
-			some = append(some, m)
-		}
-	}
-	return some
-}
-
-func firstWith(members []*member, commit int) *member {
-	for _, m := range members {
-		if m.reach.has(commit) {
-			return m
-		}
-	}
-	return nil
-}
-
 // best compares the versions of a path that the hashes point at, and those nearest in time.
 func (m *matching) best(c *candidate, ownTime time.Time) (best wire.Similar, ok bool) {
 	a, readers, first := c.area.in(contents), c.readers(c.path), map[uint64]version{}
