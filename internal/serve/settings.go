@@ -5,12 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"math"
 	"os"
 	"path/filepath"
 	"strings"
 
-	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
@@ -73,21 +71,6 @@ func setFromVariable(flag *pflag.Flag, value string) error {
 		return err
 	}
 	return list.Replace(values)
-}
-
-// size is a flag's number of bytes.
-type size int64
-
-func (s *size) String() string { return humanize.IBytes(uint64(*s)) }
-func (s *size) Type() string   { return "size" }
-
-func (s *size) Set(text string) error {
-	n, err := humanize.ParseBytes(text)
-	if err != nil || n > math.MaxInt64 {
-		return errors.New("write a size such as 200MiB or 2GB")
-	}
-	*s = size(n)
-	return nil
 }
 
 func defaultData() (string, error) {
