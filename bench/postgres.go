@@ -12,6 +12,7 @@ import (
 )
 
 // startPostgres runs the system's, with its default settings, and returns the URL of an empty database.
+// Package pgtest will not do: it needs a test, and its server is no child, whose CPU time could be counted.
 func (b *bench) startPostgres(s *server) (string, error) {
 	initdb, err := exec.LookPath("initdb")
 	if found, _ := filepath.Glob("/usr/lib/postgresql/*/bin/initdb"); err != nil && found != nil { // where Debian has it

@@ -30,6 +30,11 @@ func TestMain(m *testing.M) {
 	testscript.Main(m, map[string]func(){"varve": main, "request": request})
 }
 
+// root is the top of the source tree.
+const root = "../../"
+
+func text(t *testing.T, file string) string { return string(check.Value(os.ReadFile(file))(t)) }
+
 // TestClient gives each script a server of its own.
 func TestClient(t *testing.T) {
 	t.Parallel()

@@ -12,10 +12,6 @@ import (
 	"varve.example/varve/internal/check"
 )
 
-const root = "../../"
-
-func text(t *testing.T, file string) string { return string(check.Value(os.ReadFile(file))(t)) }
-
 var (
 	fenced   = regexp.MustCompile("(?ms)^```.*?^```")
 	link     = regexp.MustCompile(`[^\\]\]\(([^):#]*)(?:#([^)]*))?\)`)

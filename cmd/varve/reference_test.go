@@ -105,11 +105,11 @@ func flagRow(f *pflag.Flag) string {
 }
 
 func TestTheReferenceIsWhatTheHelpSays(t *testing.T) {
-	const page = "../../docs/commands.md"
+	const page = root + "docs/commands.md"
 	if *update {
 		check.OK(t, os.WriteFile(page, []byte(reference()), 0o644))
 	}
-	if string(check.Value(os.ReadFile(page))(t)) != reference() {
+	if text(t, page) != reference() {
 		t.Fatal("docs/commands.md is out of date; run 'make docs'")
 	}
 }

@@ -85,10 +85,10 @@ func writeRelease(t *testing.T, folder string) {
 	c := server.Config{Data: data, ImportFrom: []string{work}}
 	c.Hooks.Allow = []string{silent.Listener.Addr().String()}
 	s := servertest.StartWith(t, c)
-	shell(t, s, work, string(check.Value(os.ReadFile(filepath.Join(folder, "made.sh")))(t)), "DOWN="+silent.URL)
+	shell(t, s, work, text(t, filepath.Join(folder, "made.sh")), "DOWN="+silent.URL)
 	shell(t, s, work, `varve backup "$TO"`, "TO="+check.Value(filepath.Abs(filepath.Join(folder, "backup.varve")))(t))
 	var answers []answer
-	for line := range strings.Lines(string(check.Value(os.ReadFile(filepath.Join(folder, "asked.sh")))(t))) {
+	for line := range strings.Lines(text(t, filepath.Join(folder, "asked.sh"))) {
 		if line = strings.TrimSpace(line); line != "" && line[0] != '#' {
 			answers = append(answers, ask(t, s, work, line))
 		}
@@ -142,13 +142,13 @@ func holdToAnswers(t *testing.T, folder string, c server.Config) {
 			t.Errorf("%s: %s", old.Asked, found)
 		}
 	}
-	shell(t, s, work, string(check.Value(os.ReadFile(filepath.Join(folder, "afterwards.sh")))(t)))
+	shell(t, s, work, text(t, filepath.Join(folder, "afterwards.sh")))
 }
 
 // recoverInto fills the database that flags name from the store and the backup of a release.
 func recoverInto(t *testing.T, folder string, flags ...string) server.Config {
 	old := copyOf(t, folder)
-	c := server.Config{Data: t.TempDir(), Store: filepath.Join(old, "data", "store"), Secret: string(check.Value(os.ReadFile(filepath.Join(old, "data", "secret.key")))(t))}
+	c := server.Config{Data: t.TempDir(), Store: filepath.Join(old, "data", "store"), Secret: text(t, filepath.Join(old, "data", "secret.key"))}
 	cmd := exec.Command("varve", append([]string{"recover", "--data", c.Data, "--store", c.Store, "--from-backup", filepath.Join(old, "backup.varve")}, flags...)...)
 	cmd.Env = append(os.Environ(), "VARVE_SECRET="+c.Secret)
 	if out, err := cmd.CombinedOutput(); err != nil {
@@ -181,7 +181,7 @@ func TestTheDataOfEveryReleaseOpensWhole(t *testing.T) {
 
 func TestEveryTableIsInSomeStoredFolder(t *testing.T) {
 	var stored [256]bool
-	for _, pattern := range []string{"testdata/release*/data/kv", "../../internal/lake/testdata/*/kv"} {
+	for _, pattern := range []string{"testdata/release*/data/kv", root + "internal/lake/testdata/*/kv"} {
 		for _, folder := range check.Value(filepath.Glob(pattern))(t) {
 			db := check.Value(pebblekv.Open(vfs.Default, copyOf(t, folder), slog.New(slog.DiscardHandler)))(t)
 			for _, row := range check.Value(check.Collect(db.Scan(t.Context(), kv.Range{})))(t) {
@@ -190,7 +190,7 @@ func TestEveryTableIsInSomeStoredFolder(t *testing.T) {
 			check.OK(t, db.Close())
 		}
 	}
-	tables := regexp.MustCompile(`(\w+) +Table = '(.)'`).FindAllSubmatch(check.Value(os.ReadFile("../../internal/keyspace/keyspace.go"))(t), -1)
+	tables := regexp.MustCompile(`(\w+) +Table = '(.)'`).FindAllStringSubmatch(text(t, root+"internal/keyspace/keyspace.go"), -1)
 	check.Equal(t, len(tables) > 40, true)
 	for _, table := range tables {
 		if !stored[table[2][0]] {

@@ -129,7 +129,7 @@ func TestShell(t *testing.T) {
 	s.press("\x04", "rolled back")
 	check.OK(t, s.cmd.Wait())
 
-	history := string(check.Value(os.ReadFile(filepath.Join(home, ".config", "varve", "sql_history")))(t))
+	history := text(t, filepath.Join(home, ".config", "varve", "sql_history"))
 	check.Equal(t, strings.Split(history, "\n")[:5], []string{
 		`CREATE TABLE people (id INT PRIMARY KEY, nickname TEXT, "Full name" TEXT);`,
 		"INSERT INTO people VALUES (1, 'a;", `\q', 'Ada');`, "SELEC 1;", `select nickname, "Full name" from people;`,

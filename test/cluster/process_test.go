@@ -30,16 +30,24 @@ const (
 var binary string
 
 func TestMain(m *testing.M) {
+	if err := buildAndRun(m); err != nil {
+		fmt.Fprintln(os.Stderr, "build varve:", err)
+		os.Exit(1)
+	}
+}
+
+func buildAndRun(m *testing.M) error {
 	dir, err := os.MkdirTemp("", "varve-cluster")
 	if err != nil {
-		panic(err)
+		return err
 	}
 	defer func() { _ = os.RemoveAll(dir) }() // a leftover fails no test
 	binary = filepath.Join(dir, "varve")
 	if out, err := exec.CommandContext(context.Background(), "go", "build", "-o", binary, "../../cmd/varve").CombinedOutput(); err != nil {
-		panic(fmt.Sprintf("build: %v: %s", err, out))
+		return fmt.Errorf("%w: %s", err, out)
 	}
-	m.Run()
+	m.Run() // whose status is the process's, once TestMain returns
+	return nil
 }
 
 // site is where a lake lives. Its zero value is a new data folder.

@@ -135,7 +135,7 @@ func TestKillLosesNothingAcknowledged(t *testing.T) {
 		}
 		writers.Wait()
 		_ = s.cmd.Process.Kill() // in case the writers failed first
-		check.Equal(t, s.cmd.Wait().Error(), "signal: killed")
+		check.Equal(t, fmt.Sprint(s.cmd.Wait()), "signal: killed")
 
 		s = start(t, binary, data)
 		clear(found)
