@@ -112,7 +112,7 @@ func (a *app) showCollected(name string, r wire.Collected, dryRun bool) {
 	if r.Uploads > 0 {
 		say("aborted", "abort", "%s", count(r.Uploads, "abandoned upload"))
 	}
-	tally("holds as condemned", "condemn", r.Condemned)
+	tally("has condemned", "condemn", r.Condemned) // in this run or an earlier one
 	tally("removed", "remove", r.Removed)
 	if r.Repacked > 0 {
 		say("repacked", "repack", "%s", count(r.Repacked, "pack"))
