@@ -19,6 +19,7 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
@@ -136,6 +137,7 @@ func holdToAnswers(t *testing.T, folder string, c server.Config) {
 	check.OK(t, json.Unmarshal(check.Value(os.ReadFile(filepath.Join(folder, "answers.json")))(t), &answers))
 	check.Equal(t, len(answers) > 0, true)
 	c.Log = slog.New(slog.DiscardHandler) // a hook that was due fails, as its host is not allowed
+	c.Hooks.KeepRuns = 50 * 365 * 24 * time.Hour // or they would go a month after the release
 	s, work := servertest.StartWith(t, c), t.TempDir()
 	for _, old := range answers {
 		if found := lacks(ask(t, s, work, old.Asked).Value, old.Value, "the answer"); found != "" {

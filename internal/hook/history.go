@@ -15,9 +15,6 @@ import (
 	"varve.example/varve/internal/repo"
 )
 
-// keptFor is how long a run and its output are.
-const keptFor = 30 * 24 * time.Hour
-
 // Run is the hooks that one event set off. Its row is
 //
 //	bytes event | bytes branch | bytes commit | time start | time end | time retry | passed (1 byte) | uint count

@@ -34,6 +34,8 @@ type Settings struct {
 	Memory int64
 	// FirstRetry is the wait after the first failure of a post hook. It is a second by default.
 	FirstRetry time.Duration
+	// KeepRuns is how long a run and its output stay. It is 30 days by default.
+	KeepRuns time.Duration
 }
 
 // Config is what Hooks is made of.
@@ -63,7 +65,7 @@ type Hooks struct {
 
 // New starts nothing yet. The caller must Close it.
 func New(c Config) (_ *Hooks, err error) {
-	c.FirstRetry = cmp.Or(c.FirstRetry, time.Second)
+	c.FirstRetry, c.KeepRuns = cmp.Or(c.FirstRetry, time.Second), cmp.Or(c.KeepRuns, 30*24*time.Hour)
 	h := &Hooks{c: c, client: newClient(), parsed: lru.New[digest.ID, parsed](32 << 20), kick: make(chan struct{}, 1)}
 	h.hosts, err = parseHosts(c.Allow)
 	for i := 0; i < maxDepth && err == nil; i++ {

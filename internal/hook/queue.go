@@ -93,7 +93,7 @@ func (h *Hooks) Serve(ctx context.Context, leads func() bool) {
 		if leads() {
 			err := h.eachRepo(ctx, keyspace.Due, func(token []byte) error { return d.start(ctx, token) })
 			if time.Since(trimmed) > time.Hour {
-				err, trimmed = errors.Join(err, h.trim(ctx, time.Now().Add(-keptFor))), time.Now()
+				err, trimmed = errors.Join(err, h.trim(ctx, time.Now().Add(-h.c.KeepRuns))), time.Now()
 			}
 			if err != nil && ctx.Err() == nil {
 				h.c.Log.Warn("could not look after the queue of hooks", "error", err)
