@@ -391,7 +391,7 @@ linters:
               desc: it is not below the protocols layer
         client-side:
           list-mode: lax
-          files: ["**/internal/client/**", "**/internal/config/**", "**/internal/cli/**", "**/internal/transfer/**", "**/internal/export/**", "**/internal/migrate/**", "**/internal/workcopy/**", "**/internal/sharedcache/**", "**/internal/mount/**", "!$test"]
+          files: ["**/internal/client/**", "**/internal/config/**", "**/internal/cli/**", "**/internal/transfer/**", "**/internal/export/**", "**/internal/migrate/**", "**/internal/workcopy/**", "**/internal/sharedcache/**", "**/internal/mount/**", "**/internal/pipeline/**", "!$test"]
           allow:
             - varve.example/varve/internal/display
             - varve.example/varve/internal/fault

@@ -10,10 +10,12 @@ import (
 	"maps"
 	"net/http"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
 
+	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"varve.example/varve/internal/check"
@@ -55,6 +57,11 @@ func holdToSnapshot(t *testing.T, name string, now []byte, read func([]byte) sur
 	}
 }
 
+// needs marks the line of a flag that its command demands.
+const needs = " needs --"
+
+var variableInUsage = regexp.MustCompile(`\[\$\w+\]`)
+
 func TestNoCommandOrFlagIsRemoved(t *testing.T) {
 	var lines []string
 	for _, cmd := range allCommands() {
@@ -63,17 +70,39 @@ func TestNoCommandOrFlagIsRemoved(t *testing.T) {
 		for _, alias := range cmd.Aliases {
 			lines = append(lines, path+", also as "+alias)
 		}
+		for n := 0; n <= 3 && !cmd.HasSubCommands(); n++ {
+			if cmd.ValidateArgs(slices.Repeat([]string{"word"}, n)) == nil {
+				lines = append(lines, fmt.Sprintf("%s, with arguments: %d", path, n))
+			}
+		}
 		eachOwnFlag(cmd, func(f *pflag.Flag) {
-			if lines = append(lines, fmt.Sprintf("%s --%s %s", path, f.Name, f.Value.Type())); f.Shorthand != "" {
-				lines = append(lines, fmt.Sprintf("%s --%s, also as -%s", path, f.Name, f.Shorthand))
+			name := path + " --" + f.Name
+			lines = append(lines, strings.TrimSpace(name+" "+f.Value.Type()))
+			if f.Annotations[cobra.BashCompOneRequiredFlag] != nil {
+				lines = append(lines, path+needs+f.Name)
+			}
+			variable := strings.Trim(variableInUsage.FindString(f.Usage), "[]")
+			for fact, holds := range map[string]bool{
+				"also as -" + f.Shorthand:  f.Shorthand != "",
+				"also as " + variable:      variable != "",
+				"by default " + f.DefValue: hasDefault(f),
+			} {
+				if holds {
+					lines = append(lines, name+", "+fact)
+				}
 			}
 		})
 	}
 	slices.Sort(lines)
 	holdToSnapshot(t, "commands.txt", []byte(strings.Join(lines, "\n")+"\n"), func(text []byte) surface {
-		s := surface{facts: map[string]bool{}}
+		s := surface{map[string]bool{}, map[string]string{}}
 		for line := range strings.Lines(string(text)) {
-			s.facts[strings.TrimSpace(line)] = true
+			line = strings.TrimSpace(line)
+			if command, _, is := strings.Cut(line, needs); is {
+				s.demands[line] = command
+			} else {
+				s.facts[line] = true
+			}
 		}
 		return s
 	})

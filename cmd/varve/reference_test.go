@@ -5,6 +5,7 @@ import (
 	"flag"
 	"fmt"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -44,10 +45,23 @@ func eachOwnFlag(cmd *cobra.Command, visit func(*pflag.Flag)) {
 	})
 }
 
+var quotedWord, exampleCommand = regexp.MustCompile(`"[^"]*"|'[^']*'`), regexp.MustCompile(`varve ((?:\\\n|[^|&#)\n])*)`)
+
 func TestEveryCommandHasAnExample(t *testing.T) {
 	for _, cmd := range allCommands() {
 		if !strings.Contains(strings.ReplaceAll(cmd.Example+"\n", "\n", " "), cmd.CommandPath()+" ") {
 			t.Errorf("%s has no example", cmd.CommandPath())
+		}
+		for _, typed := range exampleCommand.FindAllStringSubmatch(quotedWord.ReplaceAllString(cmd.Example, "word"), -1) {
+			own, _, _ := strings.Cut(typed[1], " -- ")
+			words := strings.Fields(own)
+			named, _, err := cmd.Root().Find(words)
+			check.OK(t, err)
+			for _, word := range words {
+				if name, isFlag := strings.CutPrefix(word, "--"); isFlag && named.Flag(strings.Split(name, "=")[0]) == nil {
+					t.Errorf("an example of %s has %s, which %s does not take", cmd.CommandPath(), word, named.CommandPath())
+				}
+			}
 		}
 	}
 }
@@ -92,13 +106,17 @@ func reference() string {
 	return page.String()
 }
 
+func hasDefault(f *pflag.Flag) bool {
+	return !slices.Contains([]string{"", "0", "0s", "0 B", "false", "[]"}, f.DefValue)
+}
+
 func flagRow(f *pflag.Flag) string {
 	value, usage := pflag.UnquoteUsage(f)
 	name := strings.TrimSpace("--" + f.Name + " " + value)
 	if f.Shorthand != "" {
 		name = "-" + f.Shorthand + ", " + name
 	}
-	if !slices.Contains([]string{"", "0", "0s", "0 B", "false", "[]"}, f.DefValue) {
+	if hasDefault(f) {
 		usage += " (default " + f.DefValue + ")"
 	}
 	return fmt.Sprintf("| `%s` | %s |", strings.ReplaceAll(name, "|", `\|`), asMarkdown.Replace(usage))
