@@ -29,9 +29,22 @@ func (s shape) parse(text string) (client.URI, error) {
 	u, err := client.ParseURI(text)
 	fits := err == nil && (u.Ref == "") == (s == repoOnly)
 	if !fits || s != refOrPath && (u.Path != "") != (s == fullPath) {
-		return u, usagef("%q is not of the form %s", text, s)
+		return u, usagef("%q is not of the form %s%s", text, s, s.hint(text, u))
 	}
 	return u, nil
+}
+
+// hint names a likely slip in a text that does not fit, of which u is what could be read.
+func (s shape) hint(text string, u client.URI) string {
+	switch {
+	case strings.HasPrefix(text, "s3://"), strings.HasPrefix(text, "s3a://"):
+		return "; write " + client.Scheme + " in place of the gateway's scheme"
+	case u.Repo != "" && u.Ref == "":
+		return "; add a ref, as in " + u.At("main").String()
+	case u.Path != "" && (s == branchOnly || s == tagOnly):
+		return "; a branch or a tag has no slash in its name"
+	}
+	return ""
 }
 
 func (s shape) parseAll(texts []string) (uris []client.URI, err error) {

@@ -21,11 +21,11 @@ import (
 func (a *app) commitCommand() *cobra.Command {
 	var body wire.CommitCreation
 	cmd := &cobra.Command{
-		Use:   "commit varve://REPO/BRANCH -m TEXT",
-		Short: "Commit a branch's uncommitted changes, or without a URI a working copy's",
+		Use:   "commit [varve://REPO/BRANCH | DIR] -m TEXT",
+		Short: "Commit a branch's uncommitted changes, or a working copy's",
 		Example: `  varve commit varve://lake/etl -m "Load March" --meta job=nightly
   varve commit varve://lake/etl -m "Load images" --path images/
-  varve commit -m "Relabel the cats"`,
+  varve commit data -m "Relabel the cats"   # or within the working copy, without its folder`,
 	}
 	noteFlags(cmd, &body.Note)
 	allowEmptyFlag(cmd, &body.AllowEmpty)
@@ -49,14 +49,14 @@ func (a *app) commitCommand() *cobra.Command {
 		commit, err := c.Commit(ctx, u, body)
 		return a.made(u, commit, err)
 	})
-	return orInCopy(cmd, func(ctx context.Context) error {
+	return orInCopy(cmd, func(ctx context.Context, dir string) error {
 		if body.Prefixes != nil || body.Date != nil {
 			return usagef("--path and --date are not for a working copy")
 		}
 		if err := cmp.Or(check(client.URI{}, nil), readResolutions()); err != nil {
 			return err
 		}
-		return a.copyCommit(ctx, wire.DraftCommit{Note: body.Note, Resolution: how, AllowEmpty: body.AllowEmpty})
+		return a.copyCommit(ctx, dir, wire.DraftCommit{Note: body.Note, Resolution: how, AllowEmpty: body.AllowEmpty})
 	})
 }
 
@@ -70,7 +70,7 @@ func (a *app) made(branch client.URI, commit wire.Commit, err error) error {
 			return a.refusedByChecks(branch, r.Body)
 		case strings.Contains(r.Body.Message, " hook aborted, run id "):
 			return fmt.Errorf("%w; 'varve hook log' shows its output", err)
-		case strings.HasSuffix(r.Body.Message, "no changes"): // the API has no code for it, but keeps these words
+		case isNoChanges(err):
 			return suggestAllowEmpty(err)
 		}
 	}
@@ -85,12 +85,18 @@ func (a *app) announcement(branch client.URI, commit wire.Commit) string {
 	return fmt.Sprintf("[%s %s] %s", quote(branch.Ref), a.paint(yellow, display.ShortID(commit.ID)), subject(commit.Message))
 }
 
+// isNoChanges goes by words that the API keeps, as it has no code for that.
+func isNoChanges(err error) bool {
+	r, refused := errors.AsType[*client.Refusal](err)
+	return refused && strings.HasSuffix(r.Body.Message, "no changes")
+}
+
 func suggestAllowEmpty(err error) error {
 	return fmt.Errorf("%w; add --allow-empty to make a commit anyway", err)
 }
 
-func (a *app) copyCommit(ctx context.Context, body wire.DraftCommit) error {
-	return a.withChanges(ctx, func(w *workcopy.Copy, s workcopy.Status) error {
+func (a *app) copyCommit(ctx context.Context, dir string, body wire.DraftCommit) error {
+	return a.withChanges(ctx, dir, func(w *workcopy.Copy, s workcopy.Status) error {
 		var out workcopy.Committed
 		err := a.transferring(w, func() (err error) {
 			out, err = w.Commit(ctx, s.Changes, body)

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -13,6 +14,9 @@ import (
 
 	"varve.example/varve/internal/wire"
 )
+
+// tableName fits the usual names of tables' files. It only decides on a hint.
+var tableName = regexp.MustCompile(`(?i)\.(csv|tsv|jsonl|ndjson|parquet)(\.gz)?$`)
 
 // conflicts names the paths that stopped a commit, and returns the error to end with.
 func (a *app) conflicts(e wire.Error) error {
@@ -32,6 +36,9 @@ func (a *app) conflicts(e wire.Error) error {
 		}
 		if rest := e.TableConflictCount - len(e.TableConflicts); rest > 0 {
 			a.note("\nand %d more inside tables", rest)
+		}
+		if i := slices.IndexFunc(e.Conflicts, tableName.MatchString); i >= 0 && e.TableConflictCount == 0 {
+			a.note("note: a table merges by its cells once it has a key. To keep both sides' edits of %s, commit 'varve table key' on either, and try again", quote(e.Conflicts[i]))
 		}
 	}
 	single := "PATH=source|dest"

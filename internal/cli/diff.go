@@ -37,8 +37,9 @@ func (a *app) diffCommand() *cobra.Command {
 		Long: `List the objects that differ between the commits A and B, as changes from A to B.
 
 With --three-dot, or written A...B, it lists what merging B into A would do, and
-its conflicts. A branch alone lists its uncommitted changes, and in a working copy no
-argument lists its own. B may be in a fork of A's repository, its origin or a sibling.
+its conflicts. A branch alone lists its uncommitted changes. So does the folder of a
+working copy, or within one no argument.
+B may be in a fork of A's repository, its origin or a sibling.
 
 With --rows it looks inside: at the columns, rows and cells of CSV, TSV, JSON Lines and
 Parquet files, of folders of those and of Delta tables, and at the lines of text files.`,
@@ -56,6 +57,9 @@ Parquet files, of folders of those and of Delta tables, and at the lines of text
 		kind := client.TwoDot
 		if d.threeDot {
 			kind = client.ThreeDot
+		}
+		if d.right.Ref != "" {
+			defer a.warnUncommitted(ctx, c, d.right, "this does not compare")
 		}
 		if rows.on {
 			return a.diffRows(ctx, c, client.Comparison{Left: d.left, Right: cmp.Or(d.right.RefFrom(d.left.Repo), d.left.Ref+"$"), Kind: kind}, rows)
@@ -77,7 +81,7 @@ Parquet files, of folders of those and of Delta tables, and at the lines of text
 		}
 		return listOr(a.console, c.Diff(ctx, kind, left, right.RefFrom(left.Repo)), a.printDiff, "No differences.")
 	})
-	return orInCopy(cmd, func(ctx context.Context) error { return a.copyDiff(ctx, d.path, rows) })
+	return orInCopy(cmd, func(ctx context.Context, dir string) error { return a.copyDiff(ctx, dir, d.path, rows) })
 }
 
 func (d *comparison) read(u client.URI, args []string) (err error) {
@@ -111,13 +115,13 @@ func (d *comparison) read(u client.URI, args []string) (err error) {
 }
 
 // copyDiff has the server look inside the changes, which it gets as a draft.
-func (a *app) copyDiff(ctx context.Context, under string, rows rowFlags) error {
+func (a *app) copyDiff(ctx context.Context, dir, under string, rows rowFlags) error {
 	if err := rows.check(); err != nil {
 		return err
 	} else if !rows.on {
-		return a.copyStatus(ctx, under)
+		return a.copyStatus(ctx, dir, under)
 	}
-	return a.withChanges(ctx, func(w *workcopy.Copy, s workcopy.Status) error {
+	return a.withChanges(ctx, dir, func(w *workcopy.Copy, s workcopy.Status) error {
 		var draft string
 		err := a.transferring(w, func() (err error) {
 			draft, err = w.Draft(ctx, s.Under(under))

@@ -35,6 +35,7 @@ func (a *app) keyCreateCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "create",
 		Short:   "Create an access key, and print its secret this once",
+		Long:    "Create an access key, and print its secret this once, in the form of a config file.",
 		Example: "  varve key create --user ada",
 	}
 	owner := a.ownerFlag(cmd)
@@ -50,7 +51,7 @@ func (a *app) keyCreateCommand() *cobra.Command {
 		if a.json {
 			return a.printJSON(key)
 		}
-		a.line("access_key_id: %s\nsecret_access_key: %s", quote(key.AccessKeyID), quote(key.SecretAccessKey))
+		a.line("endpoint: %s\naccess_key_id: %s\nsecret_access_key: %s", quote(c.Settings().Endpoint), quote(key.AccessKeyID), quote(key.SecretAccessKey))
 		a.note("This is a key of %s. Keep its secret now: it cannot be shown again.", quote(user))
 		return nil
 	})

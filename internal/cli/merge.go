@@ -52,6 +52,9 @@ DEST may be in a fork of SOURCE's repository, in its origin, or in another fork 
 				r.Body.Conflicts, r.Body.ConflictCount = all, len(all)
 			}
 		}
+		if a.warnUncommitted(ctx, c, source, "a merge does not take") && isNoChanges(err) {
+			return fmt.Errorf("%w; commit them first", err)
+		}
 		if s := result.Summary; s != nil {
 			return a.result(result, "Merging %s into %s would add %d, change %d and remove %s",
 				quote(source.RefFrom(branch.Repo)), quote(branch.Ref), s.Added, s.Changed, count(s.Removed, "object"))

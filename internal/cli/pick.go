@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"varve.example/varve/internal/client"
+	"varve.example/varve/internal/display"
 	"varve.example/varve/internal/wire"
 )
 
@@ -69,9 +70,10 @@ func (a *app) pickCommand(cmd *cobra.Command, pick func(*client.Client, context.
 		case body.ParentNumber > n:
 			return fmt.Errorf("%s: --parent-number is %d, but the commit has %s", what, body.ParentNumber, count(n, "parent"))
 		}
-		// By its id, the commit is the one that was just checked, and "Revert main"
-		// does not go into a history where main will mean another.
-		body.Ref = picked.ID
+		// By its id, the commit is the one that was just checked.
+		if body.Ref = picked.ID; cmd.Name() == "revert" && body.CommitOverrides.Message == "" {
+			body.CommitOverrides.Message = fmt.Sprintf("Revert \"%s\"\n\nThis undoes %s.", display.Subject(picked.Message), picked.ID)
+		}
 		commit, err := pick(c, ctx, u, body)
 		return a.made(u, commit, err)
 	})

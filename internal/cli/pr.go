@@ -86,9 +86,7 @@ The pull request is then DEST's repository's, and shows its readers SOURCE as it
 		if err != nil {
 			return err
 		}
-		if dirty, _ := c.HasChanges(ctx, u); dirty { // it is open whether or not that can be told
-			a.note("warning: %s has uncommitted changes, which are not part of it until they are committed", quote(u.Ref))
-		}
+		a.warnUncommitted(ctx, c, u, "are not part of it until they are committed")
 		number := p.ID
 		if p.From != "" {
 			number += " of " + dest.Repo

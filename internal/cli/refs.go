@@ -56,6 +56,7 @@ func (a *app) refCreateCommand(k refKind) *cobra.Command {
 		if err != nil {
 			return a.made(u, wire.Commit{}, err) // a protected branch has checks to pass
 		}
+		a.warnUncommitted(ctx, c, u.At(from), "the new "+k.noun+" does not have")
 		return a.result(ref, "Created the %s %s at %s", k.noun, quote(u.String()), a.paint(yellow, display.ShortID(ref.CommitID)))
 	})
 }

@@ -8,7 +8,6 @@ import (
 
 	"varve.example/varve/internal/pipeline"
 	"varve.example/varve/internal/wire"
-	"varve.example/varve/internal/workcopy"
 )
 
 func (a *app) runCommand() *cobra.Command {
@@ -46,7 +45,7 @@ Each parameter reaches the command as VARVE_PARAM_NAME.`,
 		}
 		t, err := topicOf(append(c.Outputs, c.Metrics)[:1])
 		if _, misused := errors.AsType[usageError](err); misused || err == nil && t.top == "" {
-			return usagef("the outputs must lie in a working copy, and %s", workcopy.ErrNone)
+			return usagef("the outputs must lie in a working copy, and %s is in none; 'varve clone' makes one", quote(append(c.Outputs, c.Metrics)[0]))
 		} else if err != nil {
 			return err
 		}

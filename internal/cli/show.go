@@ -2,6 +2,7 @@ package cli
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"iter"
 
@@ -12,11 +13,14 @@ import (
 )
 
 func (a *app) showCommand() *cobra.Command {
-	return a.withURI(&cobra.Command{
+	var rows rowFlags
+	cmd := &cobra.Command{
 		Use:     "show varve://REPO/REF[/PATH]",
 		Short:   "Show a commit and what it changed against its first parent",
-		Example: "  varve show varve://lake/main\n  varve show varve://lake/main~2/raw --json",
-	}, refOrPath, nil, func(ctx context.Context, c *client.Client, u client.URI) error {
+		Example: "  varve show varve://lake/main --rows\n  varve show varve://lake/main~2/raw --json",
+	}
+	rows.add(cmd)
+	return a.withURI(cmd, refOrPath, func(client.URI, []string) error { return rows.check() }, func(ctx context.Context, c *client.Client, u client.URI) error {
 		commit, err := c.Resolve(ctx, u)
 		if err != nil {
 			return err
@@ -24,6 +28,13 @@ func (a *app) showCommand() *cobra.Command {
 		parent := commit.ID // a first commit holds nothing, so it changed nothing
 		if len(commit.Parents) > 0 {
 			parent = commit.Parents[0]
+		}
+		if rows.on {
+			if !a.json && cmp.Or(rows.format, "text") == "text" { // the others have just the rows
+				a.printCommit(commit)
+				a.line("")
+			}
+			return a.diffRows(ctx, c, client.Comparison{Left: u.At(parent), Right: commit.ID, Kind: client.TwoDot}, rows)
 		}
 		changes := c.Diff(ctx, client.TwoDot, u.At(parent), commit.ID)
 		if a.json {

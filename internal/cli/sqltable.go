@@ -14,8 +14,8 @@ const (
 	// A table is aligned by its first rows, up to this many or this many bytes.
 	alignRows  = 1000
 	alignBytes = 1 << 20
-	// maxPadding is the most that one long cell makes the others of its column take.
-	maxPadding = 60
+	// maxPadding is the most that one long cell makes the others of its column take. It is the length of a commit id.
+	maxPadding = 64
 )
 
 // tableResult prints columns for people. A later cell that is wider shifts its own row only.

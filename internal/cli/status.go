@@ -12,19 +12,37 @@ import (
 )
 
 func (a *app) statusCommand() *cobra.Command {
-	return orInCopy(a.withURI(&cobra.Command{
-		Use:     "status varve://REPO/BRANCH[/PATH]",
-		Short:   "List a branch's uncommitted changes, or without a URI a working copy's",
-		Example: "  varve status varve://lake/etl\n  varve status",
-	}, refOrPath, nil, a.status), func(ctx context.Context) error { return a.copyStatus(ctx, "") })
+	var rows rowFlags
+	cmd := &cobra.Command{
+		Use:     "status [varve://REPO/BRANCH[/PATH] | DIR]",
+		Short:   "List a branch's uncommitted changes, or a working copy's",
+		Example: "  varve status varve://lake/etl --rows\n  varve status data   # or within the working copy, without its folder",
+	}
+	rows.add(cmd)
+	a.withURI(cmd, refOrPath, func(client.URI, []string) error { return rows.check() }, func(ctx context.Context, c *client.Client, u client.URI) error {
+		if rows.on {
+			return a.diffRows(ctx, c, client.Comparison{Left: u, Right: u.Ref + "$", Kind: client.TwoDot}, rows)
+		}
+		return a.status(ctx, c, u)
+	})
+	return orInCopy(cmd, func(ctx context.Context, dir string) error { return a.copyDiff(ctx, dir, "", rows) })
+}
+
+// warnUncommitted tells of a commit that may have been forgotten, if u is at a branch, and reports whether it has. which ends the sentence.
+func (a *app) warnUncommitted(ctx context.Context, c *client.Client, u client.URI, which string) bool {
+	dirty, _ := c.HasChanges(ctx, u) // the command stands whether or not that can be told
+	if dirty {
+		a.note("warning: %s has uncommitted changes, which %s", quote(u.Ref), which)
+	}
+	return dirty
 }
 
 func (a *app) status(ctx context.Context, c *client.Client, u client.URI) error {
 	return listOr(a.console, c.Status(ctx, u), a.printDiff, "No uncommitted changes in "+u.String()+".")
 }
 
-func (a *app) copyStatus(ctx context.Context, under string) error {
-	return a.withChanges(ctx, func(w *workcopy.Copy, s workcopy.Status) error {
+func (a *app) copyStatus(ctx context.Context, dir, under string) error {
+	return a.withChanges(ctx, dir, func(w *workcopy.Copy, s workcopy.Status) error {
 		if err := w.Unsettled(); err != nil {
 			if a.note("warning: %s", escape(err.Error())); w.Base().Commit == "" {
 				return errors.New("the data has not been fetched yet")

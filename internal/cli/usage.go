@@ -68,10 +68,21 @@ func group(cmd *cobra.Command, subcommands ...*cobra.Command) *cobra.Command {
 	return cmd
 }
 
+// gitVerbs says what stands for those of Git's commands that Varve has no need of.
+var gitVerbs = map[string]string{
+	"init":  "'varve repo create' makes a repository, and 'varve clone' a working copy of it",
+	"add":   "'varve commit' takes all changes of a working copy, and 'varve cp' writes to a branch",
+	"push":  "'varve commit' has sent the changes to the server already",
+	"fetch": "history stays on the server, and 'varve pull' brings a working copy up to date",
+}
+
 // knownCommand is given the arguments that name no subcommand of cmd.
 func knownCommand(cmd *cobra.Command, args []string) error {
 	if len(args) == 0 {
 		return nil
+	}
+	if instead := gitVerbs[args[0]]; instead != "" && !cmd.HasParent() {
+		return fmt.Errorf("unknown command %q; %s", args[0], instead)
 	}
 	var similar []string
 	for _, group := range cmd.Commands() {
@@ -82,7 +93,7 @@ func knownCommand(cmd *cobra.Command, args []string) error {
 	if similar == nil {
 		similar = cmd.SuggestionsFor(args[0])
 	}
-	if similar != nil {
+	if len(similar) > 0 {
 		return fmt.Errorf("unknown command %q; did you mean %s?", args[0], strings.Join(similar, " or "))
 	}
 	return fmt.Errorf("unknown command %q", args[0])

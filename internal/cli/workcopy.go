@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"path/filepath"
 	"runtime/debug"
 
@@ -12,22 +13,34 @@ import (
 	"varve.example/varve/internal/workcopy"
 )
 
-// orInCopy lets a command that takes a URI go without one in a working copy.
-func orInCopy(cmd *cobra.Command, run func(context.Context) error) *cobra.Command {
+// orInCopy lets a command take the top of a working copy in place of its URI, or nothing within one. A folder
+// further down is refused, as it would seem to select some of the changes.
+func orInCopy(cmd *cobra.Command, run func(ctx context.Context, dir string) error) *cobra.Command {
 	withURI, arguments := cmd.RunE, cmd.Args
 	cmd.Args = func(cmd *cobra.Command, args []string) error {
-		if _, err := workcopy.Find("."); err == nil && len(args) == 0 {
-			return nil
+		if len(args) > 0 {
+			return arguments(cmd, args)
+		} else if _, err := workcopy.Find("."); err != nil {
+			return fmt.Errorf("give a URI or a working copy's folder, as %w", err)
 		}
-		return arguments(cmd, args)
+		return nil
 	}
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if len(args) > 0 {
-			return withURI(cmd, args)
+		if len(args) == 0 {
+			return run(cmd.Context(), ".")
+		} else if len(args) == 1 && isTop(args[0]) {
+			return run(cmd.Context(), args[0])
 		}
-		return run(cmd.Context())
+		return withURI(cmd, args)
 	}
 	return cmd
+}
+
+// isTop reports whether a text names the top folder of a working copy.
+func isTop(dir string) bool {
+	top, err := workcopy.Find(dir)
+	absolute, absErr := filepath.Abs(dir)
+	return dir != "" && err == nil && absErr == nil && absolute == top
 }
 
 // inCopy opens the working copy that a folder is in, or with no folder the one that the user is in.
@@ -37,7 +50,7 @@ func inCopy(dir string, run func(*workcopy.Copy) error) error {
 	if err != nil {
 		return err
 	}
-	if absolute, err := filepath.Abs(dir); dir != "" && err == nil && absolute == top {
+	if isTop(dir) {
 		top = filepath.Clean(dir)
 	}
 	return withCopy(top, run)
@@ -79,9 +92,9 @@ func (a *app) transferring(w *workcopy.Copy, run func() error) (err error) {
 	})
 }
 
-// withChanges opens the working copy that the user is in, with its changes. It tells of what those pass over.
-func (a *app) withChanges(ctx context.Context, run func(*workcopy.Copy, workcopy.Status) error) error {
-	top, err := workcopy.Find(".")
+// withChanges opens the working copy that a folder is in, with its changes. It tells of what those pass over.
+func (a *app) withChanges(ctx context.Context, dir string, run func(*workcopy.Copy, workcopy.Status) error) error {
+	top, err := workcopy.Find(dir)
 	if err != nil {
 		return err
 	}

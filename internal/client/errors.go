@@ -45,7 +45,13 @@ type Refusal struct {
 	Body   wire.Error
 }
 
-func (r *Refusal) Error() string { return r.Body.Message }
+// Error leaves out words that are there only for lakeFS's clients to match on.
+func (r *Refusal) Error() string {
+	if r.Status == http.StatusConflict {
+		return strings.Replace(r.Body.Message, ": not unique", "", 1)
+	}
+	return r.Body.Message
+}
 
 // FaultKind returns the kind that the status stands for.
 func (r *Refusal) FaultKind() fault.Kind {
@@ -85,8 +91,10 @@ func (c *Client) broken(ctx context.Context, r request, cause error) error {
 	if _, ok := errors.AsType[*tls.CertificateVerificationError](cause); ok {
 		return fault.New(fault.Unavailable, "cannot trust the server at %s: %w; name its authority's certificate with SSL_CERT_FILE", c.settings.Endpoint, cause)
 	}
-	_, notTLS := errors.AsType[tls.RecordHeaderError](cause)
-	if op, ok := errors.AsType[*net.OpError](cause); notTLS || ok && op.Op == "dial" {
+	if _, notTLS := errors.AsType[tls.RecordHeaderError](cause); notTLS || errors.Is(cause, http.ErrSchemeMismatch) {
+		return fault.New(fault.Unavailable, "the server at %s does not speak TLS; use http://, or %s", c.settings.Endpoint, checkEndpoint)
+	}
+	if op, ok := errors.AsType[*net.OpError](cause); ok && op.Op == "dial" {
 		err := fault.New(fault.Unavailable, "cannot reach the server at %s: %w; start it with 'varve serve', or %s", c.settings.Endpoint, cause, checkEndpoint)
 		if errors.Is(cause, syscall.ECONNREFUSED) {
 			return retry.Transient(err) // nothing was sent, and the server may be restarting

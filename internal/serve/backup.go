@@ -48,7 +48,12 @@ stay encrypted, so keep the server's secret too. 'varve recover --from-backup' r
 			return nil
 		},
 	}, &c)
-	cmd.Args = cobra.ExactArgs(1)
+	cmd.Args = func(_ *cobra.Command, args []string) error {
+		if len(args) != 1 {
+			return errors.New("name one file to save the backup in")
+		}
+		return nil
+	}
 	return cmd
 }
 

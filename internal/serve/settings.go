@@ -31,7 +31,12 @@ func withSettings(cmd *cobra.Command, c *server.Config) *cobra.Command {
 		variables[flag] = "VARVE_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
 		flag.Usage += " [$" + variables[flag] + "]"
 	})
-	cmd.Args = cobra.NoArgs
+	cmd.Args = func(_ *cobra.Command, args []string) error {
+		if len(args) > 0 {
+			return fmt.Errorf("unexpected argument %q; a data folder is named by --data", args[0])
+		}
+		return nil
+	}
 	cmd.PreRunE = func(cmd *cobra.Command, _ []string) (err error) {
 		for flag, name := range variables {
 			if value := os.Getenv(name); value != "" && !flag.Changed {
