@@ -136,7 +136,7 @@ func holdToAnswers(t *testing.T, folder string, c server.Config) {
 	var answers []answer
 	check.OK(t, json.Unmarshal(check.Value(os.ReadFile(filepath.Join(folder, "answers.json")))(t), &answers))
 	check.Equal(t, len(answers) > 0, true)
-	c.Log = slog.New(slog.DiscardHandler) // a hook that was due fails, as its host is not allowed
+	c.Log = slog.New(slog.DiscardHandler)        // a hook that was due fails, as its host is not allowed
 	c.Hooks.KeepRuns = 50 * 365 * 24 * time.Hour // or they would go a month after the release
 	s, work := servertest.StartWith(t, c), t.TempDir()
 	for _, old := range answers {
