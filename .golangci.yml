@@ -226,6 +226,7 @@ linters:
           list-mode: lax
           files: ["**/internal/chart/**", "!$test"]
           allow:
+            - varve.example/varve/internal/display
             - varve.example/varve/internal/fault
             - varve.example/varve/internal/plot
             - varve.example/varve/internal/sqltext

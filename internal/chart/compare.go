@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 
+	"varve.example/varve/internal/display"
 	"varve.example/varve/internal/fault"
 	"varve.example/varve/internal/plot"
 	"varve.example/varve/internal/wire"
@@ -209,7 +210,7 @@ func (s *shift) draw(versions [2]*table) wire.Chart {
 	f := plot.Frame{Title: chart.Title, Note: strings.Join(facts, " · "), Y: plot.Axis{Title: "share of rows", Unit: plot.Shares}}
 	series := []plot.Series{{Colour: plot.Grey}, {}}
 	for side, t := range versions {
-		series[side].Name = fmt.Sprintf("%s (%s)", shortRef(t.ref), count(t.rows, "row"))
+		series[side].Name = fmt.Sprintf("%s (%s)", display.ShortRef(t.ref), count(t.rows, "row"))
 	}
 	if s.bins != nil {
 		chart.Kind, chart.SVG = wire.HistogramChart, s.histogram(f, series)
@@ -243,12 +244,4 @@ func (s *shift) histogram(f plot.Frame, series []plot.Series) string {
 	}
 	edges, names := s.bins.drawn()
 	return plot.Histogram(f, edges, names, series)
-}
-
-// shortRef abbreviates a commit's id.
-func shortRef(ref string) string {
-	if len(ref) >= 40 && strings.Trim(ref, "0123456789abcdef") == "" {
-		return ref[:12]
-	}
-	return ref
 }

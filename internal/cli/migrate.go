@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 
+	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 	"github.com/vbauerster/mpb/v8"
 	"github.com/vbauerster/mpb/v8/decor"
@@ -117,18 +118,11 @@ func (a *app) reportMigration(repo string, s migrate.Summary, failure error) err
 		a.note("lakeFS was still changing; run this again to catch up.")
 	}
 	err := a.result(s, "Migrated to %s: %s, %s sent (%s), %d reused, %d expired, %s and %s changed", client.URI{Repo: repo}, count(s.Commits, "commit"),
-		count(s.Sent, "object"), display.Bytes(s.Bytes), s.Reused, s.Expired.Count, branchCount(s.Branches), count(s.Tags, "tag"))
+		count(s.Sent, "object"), display.Bytes(s.Bytes), s.Reused, s.Expired.Count, english.Plural(s.Branches, "branch", "branches"), count(s.Tags, "tag"))
 	if err == nil && len(s.Refused) > 0 {
 		err = errors.New("not everything was copied; to take lakeFS's version of a ref, save your work under another name, delete the ref or reset it to the commit last migrated, and run this again")
 	}
 	return err
-}
-
-func branchCount(n int) string {
-	if n == 1 {
-		return "1 branch"
-	}
-	return fmt.Sprintf("%d branches", n)
 }
 
 func (a *app) noteFindings(f migrate.Findings, what string) {

@@ -16,6 +16,7 @@ import (
 	"varve.example/varve/internal/cli/lineedit"
 	"varve.example/varve/internal/client"
 	"varve.example/varve/internal/config"
+	"varve.example/varve/internal/display"
 	"varve.example/varve/internal/fault"
 	"varve.example/varve/internal/sqltext"
 )
@@ -95,7 +96,7 @@ func (s *shell) openHistory() {
 }
 
 func (s *shell) prompt() string {
-	place := escape(s.session.Repository + "/" + s.session.Ref)
+	place := escape(s.session.Repository + "/" + display.ShortRef(s.session.Ref))
 	if s.session.InTransaction {
 		place += "*"
 	}

@@ -11,6 +11,14 @@ import (
 // ShortID is as much of a commit id as listings show.
 func ShortID(id string) string { return id[:min(len(id), 12)] }
 
+// ShortRef shortens a ref that is a whole commit id.
+func ShortRef(ref string) string {
+	if len(ref) == 64 && strings.Trim(ref, "0123456789abcdef") == "" {
+		return ShortID(ref)
+	}
+	return ref
+}
+
 // Subject returns the first line of a commit's message.
 func Subject(message string) string {
 	line, _, _ := strings.Cut(message, "\n")

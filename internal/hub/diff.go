@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"varve.example/varve/internal/display"
 	"varve.example/varve/internal/fault"
 	"varve.example/varve/internal/repo"
 	"varve.example/varve/internal/table"
@@ -101,7 +102,7 @@ func asCompared(side string) string {
 	if branch, whole := strings.CutSuffix(side, "$"); whole {
 		return branch
 	}
-	if repo.RefName(side) == side && shortRef(side) == side {
+	if repo.RefName(side) == side && display.ShortRef(side) == side {
 		return side + "~0"
 	}
 	return side

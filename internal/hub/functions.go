@@ -11,6 +11,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
 
 	"varve.example/varve/internal/display"
 )
@@ -21,7 +22,7 @@ func functions() template.FuncMap {
 		"link": link, "linkIn": linkIn, "asset": assetURL, "icon": icon, "folderOf": folderOf, "nameOf": nameOf, "isFolder": isFolder,
 		"bytes": display.Bytes, "subject": display.Subject, "join": strings.Join, "when": when, "clip": clip, "sentence": sentence,
 		"short":  func(id any) string { return display.ShortID(fmt.Sprint(id)) },
-		"ref":    shortRef,
+		"ref":    display.ShortRef,
 		"name":   legible,
 		"number": func(n any) string { return humanize.Comma(integer(n)) },
 		"count":  func(n any, noun string) string { return count(integer(n), noun) },
@@ -41,18 +42,7 @@ func functions() template.FuncMap {
 func integer(n any) int64 { return reflect.Indirect(reflect.ValueOf(n)).Int() }
 
 func count(n int64, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return humanize.Comma(n) + " " + noun
-}
-
-// shortRef shortens a ref that is a whole commit id.
-func shortRef(ref string) string {
-	if len(ref) == 64 && strings.Trim(ref, "0123456789abcdef") == "" {
-		return display.ShortID(ref)
-	}
-	return ref
+	return english.Plural(int(n), noun, noun+"s")
 }
 
 // when says how long ago a time was, and gives it exactly on hovering.

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"varve.example/varve/internal/display"
 	"varve.example/varve/internal/wire"
 )
 
@@ -101,7 +102,7 @@ func newNode(set, here wire.Dataset) *node {
 	case set.Repository == "":
 		n.Name, n.Where = nameOf(set.External), folderOf(set.External)
 	case set.Repository != here.Repository || set.Ref != here.Ref:
-		n.Where = set.Repository + "/" + shortRef(set.Ref) + "/" + n.Where
+		n.Where = set.Repository + "/" + display.ShortRef(set.Ref) + "/" + n.Where
 		fallthrough
 	default:
 		n.URL = linkIn(set.Repository, "files", "ref", set.Ref, "path", set.Path)

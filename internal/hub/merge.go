@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"varve.example/varve/internal/display"
 	"varve.example/varve/internal/fault"
 	"varve.example/varve/internal/pull"
 	"varve.example/varve/internal/repo"
@@ -84,7 +85,7 @@ func (m *merging) SourceName() string {
 	if m.Pull != nil {
 		return m.Pull.SourceRef()
 	}
-	return shortRef(m.Source)
+	return display.ShortRef(m.Source)
 }
 
 // Conflicts counts those that are left.
