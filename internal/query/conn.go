@@ -82,10 +82,14 @@ func (c *Conn) Next(script string) (s sqltext.Statement, rest string, err error)
 	if err != nil && fault.KindOf(err) == fault.Invalid {
 		err = classed{err, Syntax}
 	}
-	if s.Starts("CREATE") && s.Index("TRIGGER", "PROCEDURE", "FUNCTION", "EVENT") < s.Index("TABLE", "INDEX", "DATABASE", "SCHEMA", "VIEW") {
+	if isRoutine(s) {
 		rest = "" // its body has semicolons, and must not be run in its place
 	}
 	return s, rest, err
+}
+
+func isRoutine(s sqltext.Statement) bool {
+	return s.Starts("CREATE") && s.Index("TRIGGER", "PROCEDURE", "FUNCTION", "EVENT") < s.Index("TABLE", "INDEX", "DATABASE", "SCHEMA", "VIEW")
 }
 
 // Exec runs a statement. If it fails it has changed nothing, and an open transaction goes on, unless the error's Class is Retry.

@@ -38,8 +38,12 @@ func (r *run) define(ctx context.Context) error {
 		r.warn("indexes are not kept, so nothing is dropped")
 		return nil
 	case strings.Contains(r.s.Text[:r.s.Tokens[0].At], "/*!") && !in.Take("DROP DATABASE"), in.Take("CREATE DEFINER", "DROP VIEW IF EXISTS", "DROP TRIGGER IF EXISTS"):
-		r.warn("views, triggers, routines and the settings of databases are not kept") // and must not stop a dump
-		return nil
+		if isRoutine(r.s) {
+			r.warn("triggers and routines are not kept; all that follows one in a request counts as its body, and is not run")
+		} else {
+			r.warn("views, triggers, routines and the settings of databases are not kept")
+		}
+		return nil // as those must not stop a dump
 	}
 	return r.s.Blame(r.s.At(1), unsupported("only tables can be defined: there are no views, temporary tables, sequences, types or routines, and 'varve repo delete' removes a repository"))
 }
