@@ -63,6 +63,9 @@ func (m *merge) key() []string { return cmp.Or(m.declaration, &Declaration{}).Ke
 // Plan implements repo.Combiner.
 func (c combiner) Plan(ctx context.Context, r *repo.Repo, base, source, dest repo.Tree, how repo.Resolution) (plans []repo.Plan, _ error) {
 	trees := [3]repo.Tree{rows.Base: base, rows.Theirs: source, rows.Ours: dest}
+	if err := checkNames(ctx, how, source, dest); err != nil {
+		return nil, err
+	}
 	all, err := c.mergedDeclarations(ctx, r, trees)
 	roots, rootsErr := deltaRoots(ctx, trees)
 	if err := cmp.Or(err, rootsErr); err != nil || len(all)+len(roots) == 0 {
@@ -96,6 +99,37 @@ func (c combiner) Plan(ctx context.Context, r *repo.Repo, base, source, dest rep
 		}
 	}
 	return plans, err
+}
+
+// checkNames refuses a resolution of a path that neither side has, if a strategy would decide in silence what it was meant for.
+func checkNames(ctx context.Context, how repo.Resolution, sides ...repo.Tree) error {
+	if how.Default == "" {
+		return nil
+	}
+	for _, name := range slices.Sorted(maps.Keys(how.Paths)) {
+		if found, err := namesSomething(ctx, name, sides); err != nil {
+			return err
+		} else if !found {
+			return fault.New(fault.Invalid, "the resolution of %.200q names no object or folder of either side; a path starts at the repository's root", name)
+		}
+	}
+	return nil
+}
+
+// namesSomething tries a name whole, as a path may have # in it, and then without a column and a key.
+func namesSomething(ctx context.Context, name string, sides []repo.Tree) (bool, error) {
+	for range 3 {
+		for _, side := range sides {
+			if e, err := side.Get(ctx, name); e != nil || err != nil {
+				return err == nil, err
+			}
+			for _, err := range side.Scan(ctx, strings.TrimSuffix(name, "/")+"/") {
+				return err == nil, err
+			}
+		}
+		name = name[:max(strings.LastIndex(name, "#"), 0)]
+	}
+	return false, nil
 }
 
 // mergedDeclarations returns those that the merge leaves. Where that is in conflict, the destination's counts.
