@@ -39,6 +39,8 @@ func (s shape) hint(text string, u client.URI) string {
 	switch {
 	case strings.HasPrefix(text, "s3://"), strings.HasPrefix(text, "s3a://"):
 		return "; write " + client.Scheme + " in place of the gateway's scheme"
+	case text != "" && !strings.Contains(text, "://"):
+		return "; start it with " + client.Scheme
 	case u.Repo != "" && u.Ref == "":
 		return "; add a ref, as in " + u.At("main").String()
 	case u.Path != "" && (s == branchOnly || s == tagOnly):
@@ -55,9 +57,16 @@ func (s shape) parseAll(texts []string) (uris []client.URI, err error) {
 	return uris, err
 }
 
+func isURI(text string) bool {
+	_, is := client.CutScheme(text)
+	return is
+}
+
+func startsWithURI(args []string) bool { return len(args) > 0 && isURI(args[0]) }
+
 // refIn reads a ref of u's repository, written bare or as a URI.
 func refIn(u client.URI, text string) (string, error) {
-	if _, ok := client.CutScheme(text); !ok {
+	if !isURI(text) {
 		if text == "" || strings.Contains(text, "/") {
 			return "", usagef("%q is not a ref: give a branch, a tag or a commit id", text)
 		}
@@ -112,7 +121,7 @@ func (a *app) refFlag(cmd *cobra.Command, ref *string, name, usage string) func(
 
 // refAnywhere is refIn for a ref that may be of a relative of u's repository.
 func refAnywhere(u client.URI, text string) (client.URI, error) {
-	if _, ok := client.CutScheme(text); ok {
+	if isURI(text) {
 		return refOnly.parse(text)
 	}
 	ref, err := refIn(u, text)

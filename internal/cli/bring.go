@@ -37,7 +37,7 @@ func namedOrHere(args []string) string { return append(args, "")[0] }
 func wayFlags(cmd *cobra.Command) func() workcopy.Way {
 	force := cmd.Flags().Bool("force", false, "discard the changes to the commit's files, and anything else that is in the way")
 	keep := cmd.Flags().Bool("keep", false, "leave the files that are in the way, as your changes to the new commit")
-	cmd.MarkFlagsMutuallyExclusive("force", "keep")
+	notBoth(cmd, "force", "keep")
 	return func() workcopy.Way {
 		switch {
 		case *force:
@@ -94,6 +94,13 @@ func (a *app) bring(ctx context.Context, w *workcopy.Copy, to workcopy.Pin, way 
 
 func describeOutcome(o workcopy.Outcome) string {
 	return fmt.Sprintf("%s written, %d removed", count(o.Written, "file"), o.Removed)
+}
+
+// noteFollowed tells what a copy has done to match a commit that was just made.
+func (a *app) noteFollowed(o workcopy.Outcome) {
+	if a.nameExceptions(o); o.Written+o.Removed > 0 {
+		a.note("To match the new commit: %s.", describeOutcome(o))
+	}
 }
 
 func (a *app) nameExceptions(o workcopy.Outcome) {

@@ -74,7 +74,8 @@ func (a *app) rootCommand(serverCommands []*cobra.Command) *cobra.Command {
 		Long: `Varve is version control for data.
 
 varve://REPO/REF/PATH names data. A ref is a branch, a tag or a commit id, and may
-go on with ~N, ^N, @ (committed state only) or @{2026-03-01T12:00Z}.`,
+go on with ~N, ^N, @ (committed state only) or @{2026-03-01T12:00Z}. In a working copy,
+most commands need no repository or branch.`,
 		Example: `  varve serve &
   varve repo create lake
   varve cp -r ./raw varve://lake/main/raw/
@@ -84,6 +85,7 @@ go on with ~N, ^N, @ (committed state only) or @{2026-03-01T12:00Z}.`,
 		SilenceUsage:  true,
 	})
 	root.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
+	root.PersistentPreRunE = requireFlags
 	root.SetVersionTemplate("varve {{.Version}}\n")
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "print the result as JSON")
 	section := func(title string, commands ...*cobra.Command) {
@@ -106,6 +108,7 @@ go on with ~N, ^N, @ (committed state only) or @{2026-03-01T12:00Z}.`,
 	section("Upkeep", a.retentionCommand(), a.gcCommand(), a.purgeCommand(), a.fsckCommand())
 	section("Access", a.loginCommand(), a.whoamiCommand(), a.userCommand(), a.groupCommand(), a.policyCommand(), a.keyCommand(), a.auditCommand())
 	root.AddCommand(a.versionCommand())
+	a.allowShortForms(root)
 	adoptBuiltins(root)
 	return root
 }

@@ -49,14 +49,16 @@ func (a *app) commitCommand() *cobra.Command {
 		commit, err := c.Commit(ctx, u, body)
 		return a.made(u, commit, err)
 	})
-	return orInCopy(cmd, func(ctx context.Context, dir string) error {
-		if body.Prefixes != nil || body.Date != nil {
+	return orInCopy(cmd, func(ctx context.Context, top, under string) error {
+		if under != "" {
+			return usagef("a working copy's commit takes all its changes, so give the top of it or nothing, not %s", quote(under))
+		} else if body.Prefixes != nil || body.Date != nil {
 			return usagef("--path and --date are not for a working copy")
 		}
 		if err := cmp.Or(check(client.URI{}, nil), readResolutions()); err != nil {
 			return err
 		}
-		return a.copyCommit(ctx, dir, wire.DraftCommit{Note: body.Note, Resolution: how, AllowEmpty: body.AllowEmpty})
+		return a.copyCommit(ctx, top, wire.DraftCommit{Note: body.Note, Resolution: how, AllowEmpty: body.AllowEmpty})
 	})
 }
 
@@ -95,8 +97,8 @@ func suggestAllowEmpty(err error) error {
 	return fmt.Errorf("%w; add --allow-empty to make a commit anyway", err)
 }
 
-func (a *app) copyCommit(ctx context.Context, dir string, body wire.DraftCommit) error {
-	return a.withChanges(ctx, dir, func(w *workcopy.Copy, s workcopy.Status) error {
+func (a *app) copyCommit(ctx context.Context, top string, body wire.DraftCommit) error {
+	return a.withChanges(ctx, top, func(w *workcopy.Copy, s workcopy.Status) error {
 		var out workcopy.Committed
 		err := a.transferring(w, func() (err error) {
 			out, err = w.Commit(ctx, s.Changes, body)
@@ -115,10 +117,7 @@ func (a *app) copyCommit(ctx context.Context, dir string, body wire.DraftCommit)
 		default:
 			a.note("Committed %s, with a transfer of %s.", count(len(s.Changes), "change"), display.Bytes(w.Moved()))
 		}
-		a.nameExceptions(out.Outcome)
-		if out.Written+out.Removed > 0 {
-			a.note("To match the new commit: %s.", describeOutcome(out.Outcome))
-		}
+		a.noteFollowed(out.Outcome)
 		return cmp.Or(a.made(branch, out.Commit, nil), a.explainWay(err, "move it away and run 'varve pull', or add --keep or --force to that"))
 	})
 }

@@ -30,7 +30,7 @@ func (a *app) complete(s shape) cobra.CompletionFunc {
 		ctx, cancel := context.WithTimeout(cmd.Context(), completionLimit)
 		defer cancel()
 		var words []string
-		if _, ok := client.CutScheme(typed); ok {
+		if isURI(typed) {
 			words = completeURI(ctx, c, s, typed)
 		} else if first, err := client.ParseURI(strings.Join(args[:min(len(args), 1)], "")); err == nil && s != fullPath {
 			words = completeRef(ctx, c, refOnly, first.Repo, typed, "", "")
@@ -49,7 +49,7 @@ func (a *app) complete(s shape) cobra.CompletionFunc {
 
 // completePlace leaves all but a URI to the shell's completion of files.
 func (a *app) completePlace(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
-	if _, ok := client.CutScheme(typed); !ok {
+	if !isURI(typed) {
 		return nil, cobra.ShellCompDirectiveDefault
 	}
 	return a.complete(fullPath)(cmd, args, typed)

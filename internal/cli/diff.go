@@ -37,8 +37,8 @@ func (a *app) diffCommand() *cobra.Command {
 		Long: `List the objects that differ between the commits A and B, as changes from A to B.
 
 With --three-dot, or written A...B, it lists what merging B into A would do, and
-its conflicts. A branch alone lists its uncommitted changes. So does the folder of a
-working copy, or within one no argument.
+its conflicts. A branch alone lists its uncommitted changes. So does a working copy,
+or a path in one, or within one no argument.
 B may be in a fork of A's repository, its origin or a sibling.
 
 With --rows it looks inside: at the columns, rows and cells of CSV, TSV, JSON Lines and
@@ -81,7 +81,12 @@ Parquet files, of folders of those and of Delta tables, and at the lines of text
 		}
 		return listOr(a.console, c.Diff(ctx, kind, left, right.RefFrom(left.Repo)), a.printDiff, "No differences.")
 	})
-	return orInCopy(cmd, func(ctx context.Context, dir string) error { return a.copyDiff(ctx, dir, d.path, rows) })
+	return orInCopy(cmd, func(ctx context.Context, top, under string) error {
+		if under != "" && d.path != "" {
+			return usagef("give a path or --path, not both")
+		}
+		return a.copyDiff(ctx, top, under+d.path, rows)
+	})
 }
 
 func (d *comparison) read(u client.URI, args []string) (err error) {
@@ -115,13 +120,16 @@ func (d *comparison) read(u client.URI, args []string) (err error) {
 }
 
 // copyDiff has the server look inside the changes, which it gets as a draft.
-func (a *app) copyDiff(ctx context.Context, dir, under string, rows rowFlags) error {
+func (a *app) copyDiff(ctx context.Context, top, under string, rows rowFlags) error {
 	if err := rows.check(); err != nil {
 		return err
 	} else if !rows.on {
-		return a.copyStatus(ctx, dir, under)
+		return a.copyStatus(ctx, top, under)
 	}
-	return a.withChanges(ctx, dir, func(w *workcopy.Copy, s workcopy.Status) error {
+	return a.withChanges(ctx, top, func(w *workcopy.Copy, s workcopy.Status) error {
+		if err := mustName(w, s, under); err != nil {
+			return err
+		}
 		var draft string
 		err := a.transferring(w, func() (err error) {
 			draft, err = w.Draft(ctx, s.Under(under))

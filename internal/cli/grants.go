@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"reflect"
 	"slices"
@@ -47,6 +48,17 @@ func parseGrant(text string) (g grant, _ error) {
 	}
 	g.folder = client.URI{Path: g.folder}.Folder().Path
 	return g, nil
+}
+
+// warnOfRefs tells of the folders that start like a URI's path, with a branch.
+func (g *grants) warnOfRefs(ctx context.Context, out *console, c *client.Client) {
+	for _, one := range g.all {
+		if first, _, _ := strings.Cut(one.folder, "/"); first != "" {
+			if _, err := c.Ref(ctx, client.Branch, client.URI{Repo: one.repo, Ref: first}); err == nil {
+				out.note("warning: %s is taken for a folder, not for the branch of that name; a grant has no ref, and --branch limits writing", quote(first))
+			}
+		}
+	}
 }
 
 // statements returns the policy. Reads and writes never share a statement, as

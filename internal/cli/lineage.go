@@ -37,7 +37,7 @@ it, are shown as inferred, and for a table the best joins. Only what you may rea
 	up, down := f.Bool("upstream", false, "show only what it comes from"), f.Bool("downstream", false, "show only what comes from it")
 	recorded := f.Bool("recorded", false, "show nothing that is inferred")
 	depth := f.Int("depth", 100, "go `N` steps each way")
-	cmd.MarkFlagsMutuallyExclusive("upstream", "downstream")
+	notBoth(cmd, "upstream", "downstream")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		t, err := topicOf(args)
 		if err == nil && (*depth < 1 || *depth > 100) {

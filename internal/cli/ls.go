@@ -31,7 +31,7 @@ Paths are shown in full, from the root of the ref.`,
 		}
 		u, err := client.ParseURI(args[0])
 		if err != nil {
-			return usageError{err}
+			return usagef("%q is not of the form varve://REPO[/REF[/PATH]]%s", args[0], refOrPath.hint(args[0], u))
 		}
 		c, err := a.connect()
 		if err != nil {

@@ -70,6 +70,7 @@ takes. --write includes --read.`,
 		if p, err = send(c, ctx, p); err != nil {
 			return err
 		}
+		g.warnOfRefs(ctx, a.console, c)
 		return a.result(p, "%s the policy %s, with %s", did, quote(p.ID), count(len(p.Statement), "statement"))
 	})
 }

@@ -19,7 +19,7 @@ func (a *app) prCommand() *cobra.Command {
 		Short: "Open, review and merge pull requests",
 		Example: `  varve pr create varve://lake/etl main --title "March orders"
   varve pr show varve://lake 1
-  varve pr merge varve://lake 1`,
+  varve pr merge 1   # in a working copy`,
 	}, a.prCreateCommand(), a.prListCommand(), a.prShowCommand(), a.prDiffCommand(), a.prChecksCommand(), a.prCommentCommand(),
 		a.prApproveCommand(), a.prEditCommand(), a.prUpdateCommand(), a.prMergeCommand(),
 		a.prStatusCommand("close", "Close a pull request without merging it", wire.PullClosed),
@@ -31,7 +31,7 @@ func (a *app) onPull(cmd *cobra.Command, check func() error, run func(context.Co
 	var id string
 	cmd.Use, cmd.Args = cmd.Use+" varve://REPO NUMBER", arguments(2, 2)
 	cmd.Example = cmp.Or(cmd.Example, "  varve pr "+cmd.Name()+" varve://lake 1")
-	return a.withURI(cmd, repoOnly, func(u client.URI, args []string) error {
+	a.withURI(cmd, repoOnly, func(u client.URI, args []string) error {
 		if err := secondArgument(&id)(u, args); err != nil || check == nil {
 			return err
 		}
@@ -39,6 +39,8 @@ func (a *app) onPull(cmd *cobra.Command, check func() error, run func(context.Co
 	}, func(ctx context.Context, c *client.Client, u client.URI) error {
 		return run(ctx, c, u, c.Pull(u.Repo, id))
 	})
+	a.allowShortForm(cmd, shortForm{fill: here.repoFirst})
+	return cmd
 }
 
 func (a *app) prCreateCommand() *cobra.Command {
@@ -171,7 +173,12 @@ func (a *app) prEditCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "edit", Short: "Change a pull request's title or description", Example: `  varve pr edit varve://lake 1 --title "March and April"`}
 	cmd.Flags().FuncP("title", "t", "the `TEXT` that names it", func(text string) error { edit.Title = &text; return nil })
 	cmd.Flags().FuncP("description", "d", "the `TEXT` that explains it", func(text string) error { edit.Description = &text; return nil })
-	cmd.MarkFlagsOneRequired("title", "description")
+	cmd.PreRunE = func(*cobra.Command, []string) error {
+		if edit.Title == nil && edit.Description == nil {
+			return usagef("give --title, --description or both")
+		}
+		return nil
+	}
 	return a.prEditing(cmd, &edit)
 }
 

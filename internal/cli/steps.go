@@ -36,7 +36,7 @@ func topicOf(args []string) (t topic, err error) {
 		return t, err
 	}
 	given := append(args, "")[0]
-	if _, isURI := client.CutScheme(given); isURI {
+	if isURI(given) {
 		t.URI, err = refOrPath.parse(given)
 		return t, err
 	}
@@ -46,10 +46,8 @@ func topicOf(args []string) (t topic, err error) {
 	}
 	pin, err := workcopy.PinOf(t.top)
 	if t.URI = pin.URI(); given != "" {
-		below, _ := filepath.Rel(t.top, at) // as it lies in it
-		if below != "." {
-			t.Path += filepath.ToSlash(below) + given[len(strings.TrimSuffix(given, "/")):]
-		}
+		below, _ := pathIn(t.top, at+given[len(strings.TrimSuffix(given, "/")):]) // which it was found from
+		t.Path += below
 	}
 	return t, err
 }

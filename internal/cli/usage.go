@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 )
 
 // usageError is a command line that could never work, whatever the server has.
@@ -47,6 +48,27 @@ func arguments(least, most int) cobra.PositionalArgs {
 			return errors.New("an argument is missing")
 		case len(args) > most:
 			return fmt.Errorf("unexpected argument %q", args[most])
+		}
+		return nil
+	}
+}
+
+// requireFlags comes before cobra's own check, whose words name no value.
+func requireFlags(cmd *cobra.Command, _ []string) (err error) {
+	cmd.Flags().VisitAll(func(f *pflag.Flag) {
+		if f.Annotations[cobra.BashCompOneRequiredFlag] != nil && !f.Changed {
+			value, _ := pflag.UnquoteUsage(f)
+			err = usagef("--%s %s is missing", f.Name, value)
+		}
+	})
+	return err
+}
+
+// notBoth refuses two flags together.
+func notBoth(cmd *cobra.Command, one, other string) {
+	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
+		if cmd.Flags().Changed(one) && cmd.Flags().Changed(other) {
+			return usagef("give --%s or --%s, not both", one, other)
 		}
 		return nil
 	}

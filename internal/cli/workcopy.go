@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"path/filepath"
 	"runtime/debug"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -13,9 +15,9 @@ import (
 	"varve.example/varve/internal/workcopy"
 )
 
-// orInCopy lets a command take the top of a working copy in place of its URI, or nothing within one. A folder
-// further down is refused, as it would seem to select some of the changes.
-func orInCopy(cmd *cobra.Command, run func(ctx context.Context, dir string) error) *cobra.Command {
+// orInCopy lets a command take the top of a working copy in place of its URI, or a path in one, or nothing within one.
+// run gets that path as it is from the top.
+func orInCopy(cmd *cobra.Command, run func(ctx context.Context, top, under string) error) *cobra.Command {
 	withURI, arguments := cmd.RunE, cmd.Args
 	cmd.Args = func(cmd *cobra.Command, args []string) error {
 		if len(args) > 0 {
@@ -26,14 +28,29 @@ func orInCopy(cmd *cobra.Command, run func(ctx context.Context, dir string) erro
 		return nil
 	}
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if len(args) == 0 {
-			return run(cmd.Context(), ".")
-		} else if len(args) == 1 && isTop(args[0]) {
-			return run(cmd.Context(), args[0])
+		top, err := workcopy.Find(namedOrHere(args))
+		switch {
+		case err != nil || len(args) > 1 || slices.Contains(args, "") || startsWithURI(args):
+			return withURI(cmd, args)
+		case len(args) == 0:
+			return run(cmd.Context(), top, "")
 		}
-		return withURI(cmd, args)
+		under, _ := pathIn(top, args[0]) // which it was found from
+		return run(cmd.Context(), top, under)
 	}
 	return cmd
+}
+
+// pathIn returns a file's path from the top of a working copy, with any slash that it ends in, if it lies there.
+func pathIn(top, path string) (below string, inside bool) {
+	absolute, err := filepath.Abs(path)
+	if err == nil {
+		below, err = filepath.Rel(top, absolute)
+	}
+	if err != nil || !filepath.IsLocal(below) || below == "." {
+		return "", err == nil && below == "."
+	}
+	return filepath.ToSlash(below) + path[len(strings.TrimSuffix(path, "/")):], true
 }
 
 // isTop reports whether a text names the top folder of a working copy.
@@ -92,12 +109,8 @@ func (a *app) transferring(w *workcopy.Copy, run func() error) (err error) {
 	})
 }
 
-// withChanges opens the working copy that a folder is in, with its changes. It tells of what those pass over.
-func (a *app) withChanges(ctx context.Context, dir string, run func(*workcopy.Copy, workcopy.Status) error) error {
-	top, err := workcopy.Find(dir)
-	if err != nil {
-		return err
-	}
+// withChanges opens a working copy with its changes. It tells of what those pass over.
+func (a *app) withChanges(ctx context.Context, top string, run func(*workcopy.Copy, workcopy.Status) error) error {
 	percent := debug.SetGCPercent(400) // most of what this takes stays in use
 	w, s, err := workcopy.OpenWithStatus(ctx, top)
 	if debug.SetGCPercent(percent); err != nil {
