@@ -35,11 +35,16 @@ const root = "../../"
 
 func text(t *testing.T, file string) string { return string(check.Value(os.ReadFile(file))(t)) }
 
-// TestClient gives each script a server of its own.
 func TestClient(t *testing.T) {
 	t.Parallel()
+	runClientScripts(t, func(testing.TB) server.Config { return server.Config{} })
+}
+
+// runClientScripts gives each script a server of its own, on the stores that it is told.
+func runClientScripts(t *testing.T, stores func(testing.TB) server.Config) {
 	runScripts(t, "client", func(env *testscript.Env) {
-		env.Setenv(config.EndpointVariable, startServer(env.T().(testing.TB), env.WorkDir).URL)
+		t := env.T().(testing.TB)
+		env.Setenv(config.EndpointVariable, startServer(t, env.WorkDir, stores(t)).URL)
 		env.Setenv(config.KeyIDVariable, servertest.KeyID)
 		env.Setenv(config.SecretVariable, servertest.Secret)
 	})
@@ -47,8 +52,8 @@ func TestClient(t *testing.T) {
 
 // startServer lets imports read a script's folder "place". If the script has a
 // claims.json, a login through a browser gives that user.
-func startServer(t testing.TB, work string) servertest.Server {
-	c := server.Config{Data: t.TempDir()}
+func startServer(t testing.TB, work string, c server.Config) servertest.Server {
+	c.Data = t.TempDir()
 	if _, err := os.Stat(filepath.Join(work, "place")); err == nil {
 		c.ImportFrom = []string{filepath.Join(work, "place")}
 	}

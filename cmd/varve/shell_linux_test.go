@@ -21,6 +21,7 @@ import (
 
 	"varve.example/varve/internal/check"
 	"varve.example/varve/internal/config"
+	"varve.example/varve/internal/server"
 	"varve.example/varve/internal/server/servertest"
 )
 
@@ -73,7 +74,7 @@ func TestShell(t *testing.T) {
 	// The proxy tells when the endless query is sent, and can make the server miss a session.
 	var lose atomic.Int32
 	sent := make(chan struct{}, 1)
-	forward := httputil.NewSingleHostReverseProxy(check.Value(url.Parse(startServer(t, t.TempDir()).URL))(t))
+	forward := httputil.NewSingleHostReverseProxy(check.Value(url.Parse(startServer(t, t.TempDir(), server.Config{}).URL))(t))
 	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
 		if bytes.Contains(body, []byte("endless")) {

@@ -76,9 +76,13 @@ def test_the_archive_runs_the_readme_outside_the_checkout(tmp_path):
     first, second = [commands for commands, _ in BLOCK.findall((folder / "README.md").read_text())]
     assert first.startswith("go run ./cmd/varve serve --demo")
     start = "varve serve --demo 2> log &\nuntil grep -sE 'listening|^varve:' log; do sleep 1; done\n"
+    fetch = "import sys, urllib.request as web; print(web.urlopen(sys.argv[1]).read().decode())"
+    page = f"python3 -c '{fetch}' http://127.0.0.1:8000/\n"
     blocks = [
+        ("unset VARVE_ENDPOINT\n", ""),
         (start, "Varve v0.0.0-test has its data in …/.local/share/varve and is listening on http://127.0.0.1:8000"),
         (second, "…\nstations.csv…1 modified…\n…"),
+        (page, "…\n…<title>…Varve…\n…"),
         ("kill %1; wait\n", ""),
     ]
     follow(blocks, tmp_path, folder / "varve")
