@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -56,32 +57,49 @@ func (h here) refOrFile(cmd *cobra.Command, args []string) []string {
 	} else if _, err := os.Lstat(args[0]); err == nil || strings.Contains(args[0], "/") {
 		return h.files(cmd, args)
 	}
-	return h.named(cmd, args)
+	return h.refs(cmd, args)
 }
 
 func (h here) twoRefs(cmd *cobra.Command, args []string) []string {
 	if len(args) == 2 {
-		return h.named(cmd, args)
-	} else if len(args) == 1 && strings.Contains(args[0], "..") {
+		return h.refs(cmd, args)
+	} else if len(args) == 1 && strings.Index(args[0], "..") > 0 {
 		if _, err := os.Lstat(args[0]); err != nil {
-			return h.named(cmd, args)
+			return h.refs(cmd, args)
 		}
 	}
 	return nil
 }
 
-// named completes a first argument that is a bare ref.
+// named completes a first argument that is a bare name.
 func (h here) named(_ *cobra.Command, args []string) []string {
-	if len(args) == 0 || args[0] == "" || strings.Contains(args[0], "/") {
+	if len(args) == 0 || args[0] == "" || strings.Contains(args[0], "://") {
 		return nil
 	}
 	return append([]string{h.at(args[0])}, args[1:]...)
 }
 
+func (h here) refs(cmd *cobra.Command, args []string) []string { return h.named(cmd, h.headless(args)) }
+
+// headless puts the copy's commit in the place of HEAD, also on either side of A..B and A...B.
+func (h here) headless(refs []string) []string {
+	refs = slices.Clone(refs)
+	for i, ref := range refs {
+		sides := strings.Split(ref, "..")
+		for j, side := range sides {
+			sides[j] = head.ReplaceAllString(side, "${1}"+h.Commit+"${2}")
+		}
+		refs[i] = strings.Join(sides, "..")
+	}
+	return refs
+}
+
+var head = regexp.MustCompile(`^(\.?)HEAD([~^]|$)`)
+
 func (h here) intoBranch(cmd *cobra.Command, args []string) []string {
 	if len(args) != 1 {
-		return h.named(cmd, args)
-	} else if full := h.named(cmd, args); full != nil {
+		return h.refs(cmd, args)
+	} else if full := h.refs(cmd, args); full != nil {
 		args = full
 	}
 	return []string{args[0], h.at(h.Ref)}
@@ -91,7 +109,9 @@ func (h here) commitFirst(_ *cobra.Command, args []string) []string {
 	return before(args, h.at(h.Commit))
 }
 
-func (h here) branchFirst(_ *cobra.Command, args []string) []string { return before(args, h.at(h.Ref)) }
+func (h here) branchFirst(_ *cobra.Command, args []string) []string {
+	return before(h.headless(args), h.at(h.Ref))
+}
 
 func before(args []string, uri string) []string {
 	if startsWithURI(args) {
@@ -129,11 +149,12 @@ func (h here) querying(a *app, cmd *cobra.Command, work func() error) error {
 
 // starting has a new ref start at the copy's commit.
 func (h here) starting(a *app, cmd *cobra.Command, work func() error) error {
-	if cmd.Flags().Changed("from") {
+	from := cmd.Flag("from")
+	if from.Changed {
+		_ = from.Value.Set(h.headless([]string{from.Value.String()})[0]) // it takes any text
 		return work()
-	} else if err := cmd.Flags().Set("from", h.Commit); err != nil {
-		return err
 	}
+	_ = from.Value.Set(h.Commit)
 	return h.reading(a, cmd, work)
 }
 
