@@ -77,7 +77,7 @@ def test_the_archive_runs_the_readme_outside_the_checkout(tmp_path):
     assert first.startswith("go run ./cmd/varve serve --demo")
     start = "varve serve --demo 2> log &\nuntil grep -sE 'listening|^varve:' log; do sleep 1; done\n"
     fetch = "import sys, urllib.request as web; print(web.urlopen(sys.argv[1]).read().decode())"
-    page = f"python3 -c '{fetch}' http://127.0.0.1:8000/\n"
+    page = f"python3 -c '{fetch}' http://127.0.0.1:8000/ui/\n"
     blocks = [
         ("unset VARVE_ENDPOINT\n", ""),
         (start, "Varve v0.0.0-test has its data in …/.local/share/varve and is listening on http://127.0.0.1:8000"),
