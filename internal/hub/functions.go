@@ -19,7 +19,7 @@ import (
 // functions returns what templates may call.
 func functions() template.FuncMap {
 	return template.FuncMap{
-		"link": link, "linkIn": linkIn, "asset": assetURL, "icon": icon, "folderOf": folderOf, "nameOf": nameOf, "isFolder": isFolder,
+		"link": link, "linkIn": linkIn, "asset": assetURL, "icon": icon, "nameOf": nameOf, "isFolder": isFolder,
 		"bytes": display.Bytes, "subject": display.Subject, "join": strings.Join, "when": when, "clip": clip, "sentence": sentence,
 		"short":  func(id any) string { return display.ShortID(fmt.Sprint(id)) },
 		"ref":    display.ShortRef,
