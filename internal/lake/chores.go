@@ -6,6 +6,7 @@ import (
 	"errors"
 	"time"
 
+	"varve.example/varve/internal/bucket"
 	"varve.example/varve/internal/bucket/disk"
 	"varve.example/varve/internal/journal"
 	"varve.example/varve/internal/store"
@@ -77,6 +78,4 @@ func (c collected) CheckJournal(ctx context.Context, data bool) error {
 	return c.journal.Check(ctx, data)
 }
 
-func (collected) Owns(key string) bool {
-	return key == markerKey || key == addressKey || journal.Owns(key)
-}
+func (collected) Owns(key string) bool { return bucket.IsLabel(key) || journal.Owns(key) }

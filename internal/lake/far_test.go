@@ -224,7 +224,7 @@ func TestACopyOfALakeIsKeptOutOfTheOriginalsNamespaces(t *testing.T) {
 			reopen(without)
 
 			// As after a move.
-			check.OK(t, fs.Remove(fs.PathJoin(copied.Path, "store", addressKey)))
+			check.OK(t, fs.Remove(fs.PathJoin(copied.Path, "store", bucket.AddressKey)))
 			reopen(copied)
 			reopen(copied)
 		})

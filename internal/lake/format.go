@@ -20,8 +20,6 @@ import (
 // and the newest that it reads. docs/format.md describes it.
 const FormatVersion = 1
 
-const markerKey = "varve.json"
-
 // marker is what both stores say about themselves. The bucket has it as JSON.
 type marker struct {
 	Format int64  `json:"format"`
@@ -42,7 +40,7 @@ func checkVersion(where string, version int64) error {
 
 // readMarker returns nil for a bucket that has none.
 func readMarker(ctx context.Context, b bucket.Bucket) (*marker, error) {
-	data, err := bucket.Get(ctx, b, markerKey, 64<<10)
+	data, err := bucket.Get(ctx, b, bucket.MarkerKey, 64<<10)
 	if errors.Is(err, bucket.ErrNotFound) {
 		return nil, nil
 	}
@@ -55,7 +53,7 @@ func readMarker(ctx context.Context, b bucket.Bucket) (*marker, error) {
 		return nil, err
 	}
 	if err != nil || m.Format < 1 || m.Lake == "" {
-		return nil, fault.New(fault.Damaged, "%s in its store is damaged", markerKey)
+		return nil, fault.New(fault.Damaged, "%s in its store is damaged", bucket.MarkerKey)
 	}
 	return &m, nil
 }
@@ -126,9 +124,9 @@ func bind(ctx context.Context, db kv.Store, b bucket.Bucket) error {
 		case row == nil:
 			err = writeFormat(ctx, db, nil, formatRow{marker: marker{FormatVersion, digest.NewToken().String()}})
 		case m == nil && row.bound:
-			return fmt.Errorf("its database is in use but its store has no %s; is --store wrong, or its folder not mounted?", markerKey)
+			return fmt.Errorf("its database is in use but its store has no %s; is --store wrong, or its folder not mounted?", bucket.MarkerKey)
 		case m == nil:
-			err = bucket.Put(ctx, b, markerKey, row.marker.encode(), bucket.IfAbsent)
+			err = bucket.Put(ctx, b, bucket.MarkerKey, row.marker.encode(), bucket.IfAbsent)
 		case m.Lake != row.Lake:
 			return errors.New("its database and its store come from different installations")
 		case !row.bound:

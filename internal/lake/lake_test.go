@@ -131,7 +131,7 @@ func TestAFolderThatDoesNotFitIsRefused(t *testing.T) {
 	check.OK(t, check.Value(folder(stranger, byHand).Open(ctx))(t).Close())
 	marked := func(text string) func(*vfs.MemFS) {
 		return func(fs *vfs.MemFS) {
-			check.OK(t, bucket.Put(ctx, bucketOf(t, fs), markerKey, []byte(text), bucket.Replace))
+			check.OK(t, bucket.Put(ctx, bucketOf(t, fs), bucket.MarkerKey, []byte(text), bucket.Replace))
 		}
 	}
 	for words, spoil := range map[string]func(*vfs.MemFS){

@@ -11,9 +11,7 @@ import (
 	"varve.example/varve/internal/fault"
 )
 
-// addressKey is the object that has, as a line of text, where the bucket was when its lake was first allowed namespaces.
-const addressKey = "varve.address"
-
+// maxAddress bounds the object bucket.AddressKey. That has, as a line of text, where the bucket was when its lake was first allowed namespaces.
 const maxAddress = 8 << 10
 
 // address returns where the bucket is.
@@ -37,13 +35,13 @@ func (c Config) mustBeOriginal(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := bucket.Put(ctx, c.Homes.Own, addressKey, []byte(here+"\n"), bucket.IfAbsent); !errors.Is(err, bucket.ErrExists) {
+	if err := bucket.Put(ctx, c.Homes.Own, bucket.AddressKey, []byte(here+"\n"), bucket.IfAbsent); !errors.Is(err, bucket.ErrExists) {
 		return err
 	}
-	stored, err := bucket.Get(ctx, c.Homes.Own, addressKey, maxAddress)
+	stored, err := bucket.Get(ctx, c.Homes.Own, bucket.AddressKey, maxAddress)
 	if there := strings.TrimSuffix(string(stored), "\n"); err == nil && there != here {
 		return fault.New(fault.Misconfigured, "its store comes from %q. If it is a copy, leave out --namespace-allow, as its collection would delete the original's data there; if it has moved, delete %s/%s and start again",
-			there, strings.TrimSuffix(here, "/"), addressKey)
+			there, strings.TrimSuffix(here, "/"), bucket.AddressKey)
 	}
 	return err
 }

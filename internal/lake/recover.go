@@ -30,7 +30,7 @@ func (c Config) Recover(ctx context.Context, backup io.ReadSeeker) (aside []stri
 		}
 	}()
 	if c.Homes.Own == nil { // before it is opened, which would set up a mistyped folder
-		if _, err := c.FS.Stat(c.FS.PathJoin(c.Path, "store", markerKey)); errors.Is(err, fs.ErrNotExist) {
+		if _, err := c.FS.Stat(c.FS.PathJoin(c.Path, "store", bucket.MarkerKey)); errors.Is(err, fs.ErrNotExist) {
 			return nil, errNoData
 		}
 	}

@@ -23,7 +23,7 @@ var storeKey = regexp.MustCompile(`(^|/)stores/[0-9a-f]{32}/(packs|data|parts)/`
 
 func (c *cloud) isOwn(p bucket.Place) bool {
 	if c.store != nil && c.store.Holds(p) {
-		if key := p.Key[len(c.store.Key):]; key == "varve.json" || strings.HasPrefix(key, "journal/") || strings.HasPrefix(key, "probes/") {
+		if key := p.Key[len(c.store.Key):]; bucket.IsLabel(key) || strings.HasPrefix(key, "journal/") || strings.HasPrefix(key, "probes/") {
 			return true
 		}
 	}
